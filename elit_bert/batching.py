@@ -1,0 +1,43 @@
+"""Group items so that padding is small and memory is bounded."""
+
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item", bound=Sized)
+
+
+def length_batches(
+    lengths: Sequence[int],
+    budget: int,
+    random: np.random.Generator | None = None,
+) -> list[list[int]]:
+    """Group indices by length so that each batch, padded, holds at most `budget` positions.
+
+    An item longer than the budget goes alone. With `random`, items of equal length and the
+    batches are shuffled; the number of batches stays the same.
+    """
+    indices = range(len(lengths)) if random is None else random.permutation(len(lengths)).tolist()
+    batches: list[list[int]] = []
+    for index in sorted(indices, key=lengths.__getitem__):
+        if not batches or (len(batches[-1]) + 1) * lengths[index] > budget:
+            batches.append([])
+        batches[-1].append(index)
+    if random is not None:
+        batches = [batches[index] for index in random.permutation(len(batches))]
+    return batches
+
+
+def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Cut a stream, in order, into lists whose lengths add up to about `size`."""
+    chunk: list[Item] = []
+    filled = 0
+    for item in items:
+        chunk.append(item)
+        filled += len(item)
+        if filled >= size:
+            yield chunk
+            chunk, filled = [], 0
+    if chunk:
+        yield chunk

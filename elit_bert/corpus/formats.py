@@ -1,0 +1,35 @@
+"""The table of formats: how each is parsed and rendered, and which columns it can hold."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from elit_bert.corpus import conllu, conllx, sdp, semeval16
+from elit_bert.corpus.lines import Block
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
+
+
+class Format(NamedTuple):
+    parse: Callable[[Block], Sentence]
+    render: Callable[[Sentence], list[str]]
+    columns: set[str]
+
+
+_WORD = {"lemma", "upos", "xpos", "feats"}
+_SDP = {"lemma", "xpos", "edges"}
+FORMATS = {
+    "conllu": Format(conllu.parse, conllu.render, _WORD | {"head", "deprel", "edges", "misc"}),
+    "conllx": Format(conllx.parse, conllx.render, _WORD | {"head", "deprel", "projective"}),
+    "sdp2014": Format(partial(sdp.parse, year=2014), partial(sdp.render, year=2014), _SDP),
+    "sdp2015": Format(
+        partial(sdp.parse, year=2015), partial(sdp.render, year=2015), _SDP | {"frame"}
+    ),
+    "semeval16": Format(semeval16.parse, semeval16.render, _WORD | {"edges"}),
+}
+FORMAT_NAMES = (*FORMATS, "sdp")  # "sdp" is either year in reading, and 2015 in writing.
+
+
+def check_format_name(name: str | None) -> None:
+    if name is not None and name not in FORMAT_NAMES:
+        raise InputError(f"unknown format {name!r}; choose from {', '.join(FORMAT_NAMES)}")

@@ -1,0 +1,89 @@
+"""From bytes to numbered lines, and from lines to blocks of cells. All readers start here."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from elit_bert.errors import InputError
+
+STANDARD_STREAM = "-"
+_UNDECODABLE = "\udfff"  # A lone surrogate, which no valid text contains.
+codecs.register_error("elit_bert.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+
+
+class Line(NamedTuple):
+    source: str
+    number: int
+    text: str
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.source}, line {self.number}: {cause}")
+
+    def cells(self) -> list[str]:
+        if "\t" in self.text:
+            return self.text.split("\t")
+        return [cell for cell in self.text.split(" ") if cell]
+
+
+class Block(NamedTuple):
+    """The lines of one sentence."""
+
+    comments: list[Line]
+    rows: list[Line]
+
+
+def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[Line]:
+    """Yield the lines of a file or of standard input (`-`), gzipped or not."""
+    source = "standard input" if path == STANDARD_STREAM else str(path)
+    with ExitStack() as stack:
+        try:
+            stream: Any = sys.stdin.buffer
+            if path != STANDARD_STREAM:
+                stream = stack.enter_context(open(path, "rb"))
+            if stream.peek(2)[:2] == b"\x1f\x8b":
+                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+            if encoding is None:
+                is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+                encoding = "utf-16" if is_utf16 else "utf-8"
+            # Marking bad bytes, rather than raising in a read-ahead block, finds their line.
+            text_stream = io.TextIOWrapper(stream, encoding=encoding, errors="elit_bert.mark")
+            stack.callback(text_stream.detach)  # Leaves standard input open.
+            for number, text in enumerate(text_stream, start=1):
+                # Joined files carry byte-order marks in the middle; spreadsheets pad with tabs.
+                line = Line(source, number, text.lstrip("\ufeff").rstrip("\t\n"))
+                if _UNDECODABLE in text or "\0" in text:
+                    raise line.error(
+                        f"this is not {encoding} text; name the file's encoding with --encoding"
+                    )
+                yield line
+        except LookupError:
+            raise InputError(f"--encoding {encoding} is not a known text encoding") from None
+        except (OSError, EOFError, UnicodeError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot read {source}: {cause}") from None
+
+
+def split_blocks(lines: Iterable[Line]) -> Iterator[Block]:
+    """Group lines into sentences. Comments that stand apart join the next sentence."""
+    block = Block([], [])
+    for line in lines:
+        if not line.text.strip():
+            if block.rows:
+                yield block
+                block = Block([], [])
+        elif not line.text.startswith("#"):
+            block.rows.append(line)
+        elif block.rows:
+            raise line.error("a comment inside a sentence; is a blank line missing before it?")
+        else:
+            block.comments.append(line)
+    if block.rows:
+        yield block
+    elif stray := [line for line in block.comments if not line.text.startswith("#SDP")]:
+        raise stray[0].error("a comment with no sentence after it; is the file cut short?")

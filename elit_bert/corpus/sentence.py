@@ -1,0 +1,154 @@
+"""The one representation that every format is read into and written from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from elit_bert.storage.cache import digest
+
+BLANK = "_"
+COLUMN_NAMES = {
+    "lemma": "lemmas",
+    "upos": "UPOS tags",
+    "xpos": "XPOS tags",
+    "feats": "FEATS",
+    "head": "heads",
+    "deprel": "dependency labels",
+    "edges": "graph edges",
+    "misc": "MISC",
+    "frame": "frames",
+    "projective": "projective heads",
+}
+
+
+class Edge(NamedTuple):
+    """An incoming graph edge. Head 0 is the root; `empty=1` means the empty node `head`.1."""
+
+    head: int
+    label: str
+    empty: int = 0
+
+
+@dataclass(slots=True)
+class Token:
+    """A syntactic word. `"_"`, or None for the head, means that a value is not given."""
+
+    form: str
+    lemma: str = BLANK
+    upos: str = BLANK
+    xpos: str = BLANK
+    feats: str = BLANK
+    head: int | None = None
+    deprel: str = BLANK
+    edges: tuple[Edge, ...] = ()
+    misc: str = BLANK
+    frame: str = BLANK  # SDP 2015
+    predicate: bool = False  # SDP may mark a word that has no arguments.
+    projective: tuple[str, ...] = ()  # PHEAD and PDEPREL of CoNLL-X
+
+    def has(self, column: str) -> bool:
+        return getattr(self, column) not in (BLANK, None, ())
+
+    @property
+    def word_edges(self) -> list[Edge]:
+        """The edges that come from the root or a word, not from an empty node."""
+        return [edge for edge in self.edges if not edge.empty]
+
+
+class ExtraRow(NamedTuple):
+    """A CoNLL-U multiword range or empty node, and the number of words before it."""
+
+    position: int
+    cells: tuple[str, ...]
+
+    @property
+    def is_empty_node(self) -> bool:
+        return "." in self.cells[0]
+
+
+@dataclass(slots=True)
+class Sentence:
+    """Words in order; `tokens[0]` is word 1. Comments keep their leading `#`."""
+
+    tokens: list[Token]
+    comments: list[str] = field(default_factory=list)
+    extra_rows: list[ExtraRow] = field(default_factory=list)
+    format: str = field(default="conllu", compare=False)
+    source: str = field(default="", compare=False)
+    line: int = field(default=0, compare=False)
+
+    @classmethod
+    def from_forms(cls, forms: Iterable[str]) -> "Sentence":
+        return cls([Token(form) for form in forms])
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __iter__(self) -> Iterator[Token]:
+        return iter(self.tokens)
+
+    def __getitem__(self, index: int) -> Token:
+        return self.tokens[index]
+
+    @property
+    def forms(self) -> list[str]:
+        return [token.form for token in self.tokens]
+
+    @property
+    def has_graph(self) -> bool:
+        """Whether a graph is given. Only in SDP is a graph without edges an analysis."""
+        return self.format.startswith("sdp") or any(token.edges for token in self.tokens)
+
+    def copy(self) -> "Sentence":
+        return replace(
+            self,
+            tokens=[copy(token) for token in self.tokens],
+            comments=list(self.comments),
+            extra_rows=list(self.extra_rows),
+        )
+
+    def describe(self) -> str:
+        """Name the sentence for a message: its file, line, identifier and first words."""
+        place = f"{self.source}, line {self.line}: " if self.source else ""
+        names = [c.partition("=")[2].strip() for c in self.comments if c.startswith("# sent_id")]
+        opening = " ".join(self.forms[:6]) + (" ..." if len(self) > 6 else "")
+        return f'{place}sentence {names[0] + " " if names else ""}"{opening}"'
+
+
+def has_column(sentences: Sequence[Sentence], column: str) -> bool:
+    """Whether most words have the column; for edges, whether most sentences have a graph."""
+    if column == "edges":
+        return 2 * sum(sentence.has_graph for sentence in sentences) > len(sentences)
+    given = [token.has(column) for sentence in sentences for token in sentence]
+    return 2 * sum(given) > len(given)
+
+
+def content_digest(sentences: Iterable[Sentence]) -> str:
+    """Hash what models can learn from: not comments, spacing or the file's format."""
+    return digest(
+        [
+            [
+                (t.form, t.lemma, t.upos, t.xpos, t.feats, t.head, t.deprel, t.edges)
+                for t in sentence
+            ]
+            for sentence in sentences
+        ]
+    )
+
+
+def tree_fault(sentence: Sentence) -> str | None:
+    """Say why the given heads cannot be part of a tree with one root, if they cannot."""
+    heads = [None, *(token.head for token in sentence)]
+    if heads.count(0) > 1:
+        roots = ", ".join(str(word) for word, head in enumerate(heads) if head == 0)
+        return f"it has several roots (words {roots})"
+    visited_from = [0] * len(heads)
+    for start in range(1, len(heads)):
+        word: int | None = start
+        while word and not visited_from[word]:
+            visited_from[word] = start
+            word = heads[word]
+        if word and visited_from[word] == start:
+            return f"its heads form a cycle through word {word}"
+    return None

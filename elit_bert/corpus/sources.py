@@ -1,0 +1,33 @@
+"""Sentences from whatever a caller has: files, `Sentence`s or lists of words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from elit_bert.corpus.reading import read_corpus
+from elit_bert.corpus.sentence import Sentence
+
+PathLike: TypeAlias = str | Path
+# A file (`-` is standard input), or any mix of files, Sentences and lists of words.
+Source: TypeAlias = PathLike | Iterable[PathLike | Sentence | Sequence[str]]
+
+
+@dataclass
+class SourceReader:
+    """Reads files that belong together: one that does not show its format has the first's."""
+
+    format: str | None = None
+    encoding: str | None = None
+    assume: str | None = None
+
+    def read(self, source: Source) -> Iterator[Sentence]:
+        for item in [source] if isinstance(source, str | Path) else source:
+            sentences: Iterable[Sentence]
+            if isinstance(item, str | Path):
+                sentences = read_corpus(item, self.format, self.encoding, self.assume)
+            else:
+                sentences = [item if isinstance(item, Sentence) else Sentence.from_forms(item)]
+            for sentence in sentences:
+                self.assume = self.assume or sentence.format
+                yield sentence

@@ -1,0 +1,83 @@
+"""Write sentences in any format, and say what the format cannot hold."""
+
+import gzip
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from elit_bert.corpus.formats import FORMATS, check_format_name
+from elit_bert.corpus.lines import STANDARD_STREAM
+from elit_bert.corpus.sdp import HEADER
+from elit_bert.corpus.sentence import BLANK, COLUMN_NAMES, Edge, Sentence
+from elit_bert.storage.atomic import atomic_path
+
+log = logging.getLogger(__name__)
+
+
+def write_corpus(
+    sentences: Iterable[Sentence], path: str | Path, format: str | None = None
+) -> None:
+    """Write UTF-8 to a file, atomically, or to standard output (`-`) as sentences arrive."""
+    check_format_name(format)
+    rendered = (text.encode() for text in render_corpus(sentences, format))
+    if path == STANDARD_STREAM:
+        for text in rendered:
+            sys.stdout.buffer.write(text)
+            sys.stdout.buffer.flush()
+        return
+    open_output = gzip.open if str(path).endswith(".gz") else open
+    with atomic_path(Path(path)) as partial, open_output(partial, "wb") as output:
+        output.writelines(rendered)
+
+
+def render_corpus(sentences: Iterable[Sentence], format: str | None = None) -> Iterator[str]:
+    """Yield each sentence as text, by default in the format that the first was read from."""
+    format = "sdp2015" if format == "sdp" else format
+    dropped: set[str] = set()
+    for number, sentence in enumerate(sentences, start=1):
+        format = format or sentence.format
+        sentence = _adapt(sentence, format)
+        dropped |= _losses(sentence, format)
+        header = [HEADER] if number == 1 and format == "sdp2015" else []
+        if format.startswith("sdp") and not sentence.format.startswith("sdp"):
+            # SDP tools expect exactly one comment, a numeric identifier.
+            sentence = replace(sentence, comments=[f"#{20000000 + number}"])
+        yield "\n".join(header + FORMATS[format].render(sentence)) + "\n\n"
+    if dropped:
+        log.warning(
+            "%s cannot hold these, so they are left out: %s", format, ", ".join(sorted(dropped))
+        )
+
+
+def _adapt(sentence: Sentence, format: str) -> Sentence:
+    """Give a format that holds only graphs the tree, if the sentence has no other graph."""
+    if "head" in FORMATS[format].columns or sentence.has_graph:
+        return sentence
+    sentence = sentence.copy()
+    for token in sentence:
+        if token.head is not None:
+            token.edges = (Edge(token.head, token.deprel),)
+            token.head, token.deprel = None, BLANK
+    return sentence
+
+
+def _losses(sentence: Sentence, format: str) -> set[str]:
+    is_sdp = format.startswith("sdp")
+    losses = {
+        name
+        for column, name in COLUMN_NAMES.items()
+        if column not in FORMATS[format].columns and any(t.has(column) for t in sentence)
+    }
+    if is_sdp and not any(token.has("xpos") for token in sentence):
+        losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.
+    if is_sdp and any(len({e.head for e in t.word_edges}) < len(t.word_edges) for t in sentence):
+        losses.add("second labels between the same two words")
+    if format != "conllu":
+        losses |= {
+            "empty nodes" if r.is_empty_node else "multiword ranges" for r in sentence.extra_rows
+        }
+        if sentence.comments and not (is_sdp and sentence.format.startswith("sdp")):
+            losses.add("comments")
+    return losses

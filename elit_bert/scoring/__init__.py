@@ -1,0 +1,1 @@
+"""The official metrics, as counts that add up over sentences."""

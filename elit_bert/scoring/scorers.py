@@ -1,0 +1,97 @@
+"""The named scorers, and their totals over a corpus."""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
+
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
+from elit_bert.scoring import counts
+from elit_bert.scoring.counts import Count, Counts
+
+SentenceCounter = Callable[[Sentence, Sentence], Counts]
+
+
+class Scorer(NamedTuple):
+    tree: SentenceCounter | None = None
+    graph: SentenceCounter | None = None
+
+
+SCORERS = {
+    "ud": Scorer(partial(counts.count_tree, subtypes=False), counts.count_graph),
+    "conllx": Scorer(tree=partial(counts.count_tree, skip=counts.is_unicode_punctuation)),
+    "ptb": Scorer(tree=partial(counts.count_tree, skip=counts.is_penn_punctuation)),
+    "conll09": Scorer(tree=counts.count_tree),
+    "sdp": Scorer(graph=counts.count_sdp),
+    "semeval16": Scorer(graph=counts.count_semeval16),
+}
+
+
+def default_scorer(format: str) -> str:
+    """The official scorer of the shared task that defined the format."""
+    if format.startswith("sdp"):
+        return "sdp"
+    return "ud" if format == "conllu" else format
+
+
+def count_corpus(
+    gold: Iterable[Sentence],
+    system: Iterable[Sentence],
+    scorer: str | None = None,
+    known_forms: Container[str] | None = None,
+) -> Counts:
+    """Add up every metric of the scorer for which the gold sentences have the column."""
+    if scorer is not None and scorer not in SCORERS:
+        raise InputError(f"unknown scorer {scorer!r}; choose from {', '.join(SCORERS)}")
+    totals: dict[str, Counts] = {"upos": {}, "xpos": {}, "head": {}, "edges": {}}
+    lead: Counter[str] = Counter()  # Words (for graphs, sentences) with the column minus without.
+    for expected, found in _aligned(gold, system):
+        scorer = scorer or default_scorer(expected.format)
+        count_tree, count_graph = SCORERS[scorer]
+        for column in ("upos", "xpos"):
+            _add(totals[column], counts.count_tags(expected, found, column, known_forms))
+        if count_tree:
+            _add(totals["head"], count_tree(expected, found))
+        if count_graph:
+            _add(totals["edges"], count_graph(expected, found))
+        for column in ("upos", "xpos", "head"):
+            lead[column] += 2 * sum(token.has(column) for token in expected) - len(expected)
+        lead["edges"] += 1 if expected.has_graph else -1
+    return {k: v for column, found in totals.items() if lead[column] > 0 for k, v in found.items()}
+
+
+def percentages(totals: Counts) -> dict[str, float]:
+    """Turn counts into scores. An accuracy over no unseen words is left out, not called 0."""
+    return {
+        metric: 100 * hits / total if total else 0.0
+        for metric, (hits, total) in totals.items()
+        if total or not metric.endswith("_oov")
+    }
+
+
+def _add(totals: Counts, more: Counts) -> None:
+    for metric, (hits, total) in more.items():
+        before = totals.get(metric, Count(0, 0))
+        totals[metric] = Count(before.hits + hits, before.total + total)
+
+
+def _aligned(
+    gold: Iterable[Sentence], system: Iterable[Sentence]
+) -> Iterator[tuple[Sentence, Sentence]]:
+    for number, (expected, found) in enumerate(zip_longest(gold, system), start=1):
+        if expected is None or found is None:
+            side, extra = ("gold", found) if expected is None else ("system", expected)
+            raise InputError(
+                f"the {side} file ends after {number - 1} sentences, "
+                f"but the other goes on at {extra.describe()}"
+            )
+        for word, forms in enumerate(zip_longest(expected.forms, found.forms), start=1):
+            if forms[0] != forms[1]:
+                ours, theirs = ("missing" if form is None else repr(form) for form in forms)
+                raise InputError(
+                    f"sentence {number} differs at word {word}, which is {ours} in "
+                    f"{expected.describe()} but {theirs} in {found.describe()}"
+                )
+        yield expected, found

@@ -1,0 +1,1 @@
+"""Atomic writes, checked downloads and the cache folder."""
