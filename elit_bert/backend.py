@@ -1,0 +1,104 @@
+"""The one place that imports MXNet, so that `runtime.prepare` always comes first."""
+
+import logging
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from elit_bert import runtime
+from elit_bert.errors import ElitBertError, InputError
+
+try:
+    runtime.prepare()
+    import mxnet as mx
+    from mxnet.gluon import HybridBlock, nn
+except (ImportError, OSError) as error:
+    raise ElitBertError(
+        f"MXNet cannot be loaded: {error}. `./run_all.sh --setup-only` checks what is missing; "
+        "mxnet-cu112 needs an NVIDIA driver, so add --cpu on a machine without one"
+    ) from error
+
+__all__ = ["Backend", "Context", "HybridBlock", "Tensor", "mx", "nn"]
+log = logging.getLogger(__name__)
+
+Backend: TypeAlias = Any  # mx.nd, or mx.sym while a block is being hybridized
+Tensor: TypeAlias = Any  # an NDArray or a Symbol, likewise
+Context: TypeAlias = Any
+
+
+def choose_context(device: str) -> Context:
+    """Resolve `auto`, `cpu`, `gpu`, `cpu:N` or `gpu:N`. A GPU is tried before it is used."""
+    if device == "auto":
+        if not _count_gpus():
+            return mx.cpu()
+        if fault := device_fault(mx.gpu()):
+            log.warning("using the CPU, because the GPU failed a trial step: %s", fault)
+            return mx.cpu()
+        return mx.gpu()
+    if not (match := re.fullmatch(r"(cpu|gpu)(?::([0-9]+))?", device)):
+        raise InputError(f"unknown device {device!r}; choose auto, cpu, gpu or gpu:N")
+    context = mx.Context(match[1], int(match[2] or 0))
+    if match[1] == "gpu":
+        if context.device_id >= _count_gpus():
+            raise InputError(
+                f"--device {device}: MXNet sees {_count_gpus()} GPUs. A GPU needs an NVIDIA "
+                "driver and mxnet-cu112 (./run_all.sh --gpu --setup-only)"
+            )
+        if fault := device_fault(context):
+            raise ElitBertError(f"{context} failed a trial step: {fault}")
+    return context
+
+
+def _count_gpus() -> int:
+    try:
+        return int(mx.context.num_gpus())
+    except mx.MXNetError:  # A driver that is too old, or no visible device.
+        return 0
+
+
+@cache
+def device_fault(context: Context) -> str | None:
+    """Run one forward and backward step of an LSTM, and say what went wrong, if anything."""
+    try:
+        network = nn.HybridSequential()
+        network.add(mx.gluon.rnn.LSTM(8, input_size=4), nn.Dense(2, flatten=False, in_units=8))
+        network.initialize(mx.init.Constant(0.1), ctx=context)
+        network.hybridize()
+        with mx.autograd.record():
+            loss = network(mx.nd.ones((3, 2, 4), ctx=context)).sum()
+        loss.backward()
+        sizes = [p.grad().abs().sum().asscalar() for p in network.collect_params().values()]
+    except mx.MXNetError as error:
+        return str(error).strip().splitlines()[-1]
+    return None if all(0 < size < np.inf for size in sizes) else "the gradients are wrong"
+
+
+def to_tensor(array: np.ndarray, context: Context) -> Tensor:
+    # Without the dtype, MXNet makes everything float32 and rounds large indices.
+    return mx.nd.array(array, ctx=context, dtype=array.dtype)
+
+
+def named_parameters(block: HybridBlock) -> dict[str, Any]:
+    """Parameters by attribute path, which unlike Gluon's own names is the same in every run."""
+    return dict(block._collect_params_with_prefix())
+
+
+def get_weights(block: HybridBlock) -> dict[str, np.ndarray]:
+    return {name: p.data().asnumpy() for name, p in named_parameters(block).items()}
+
+
+def set_weights(block: HybridBlock, weights: Mapping[str, np.ndarray], context: Context) -> None:
+    """Give every parameter its value. Raises ValueError if one is missing or misshapen."""
+    for name, parameter in named_parameters(block).items():
+        if name not in weights:
+            raise ValueError(f"{name} is missing")
+        value = weights[name]
+        expected = parameter.shape  # 0 stands for a size that Gluon has yet to infer.
+        if len(expected) != value.ndim or any(
+            size not in (0, actual) for size, actual in zip(expected, value.shape, strict=True)
+        ):
+            raise ValueError(f"{name} has shape {value.shape}, not {expected}")
+        parameter._load_init(mx.nd.array(value, dtype="float32"), context)

@@ -1,0 +1,1 @@
+"""Frozen word representations: BERT, static vectors, and their caches."""

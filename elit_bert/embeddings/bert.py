@@ -1,0 +1,78 @@
+"""Compute word vectors with BERT, one sentence at a time and with no context beyond it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from elit_bert.backend import Context, to_tensor
+from elit_bert.batching import length_batches
+from elit_bert.embeddings.bert_network import BertNetwork
+from elit_bert.embeddings.checkpoint import Checkpoint
+from elit_bert.embeddings.pieces import Pieces, PieceTokenizer, plan_windows
+from elit_bert.embeddings.views import View
+
+_BATCH_PIECES = {"cpu": 1024, "gpu": 8192}
+
+
+class BertEncoder:
+    """One pass through the network serves all of `views`."""
+
+    def __init__(self, checkpoint: Checkpoint, views: Sequence[View], context: Context) -> None:
+        self._views, self._context, self._size = views, context, checkpoint.size
+        self._capacity = checkpoint.config["max_position_embeddings"] - 2  # [CLS] and [SEP]
+        self._layer_sets = sorted({view.layers for view in views})
+        self.tokenizer = PieceTokenizer(checkpoint)
+        self.network = BertNetwork(checkpoint, self._layer_sets, context)
+        self.network.hybridize()
+
+    def encode(
+        self, sentences: Sequence[Sequence[str]], advance: Callable[[float], object] | None = None
+    ) -> dict[View, list[np.ndarray]]:
+        """Return [words, size] for each view and sentence. `advance` hears of words done."""
+        split = [self.tokenizer.split(forms) for forms in sentences]
+        windows = [
+            (index, window)
+            for index, pieces in enumerate(split)
+            for window in plan_windows(len(pieces.ids), self._capacity)
+        ]
+        # For each sentence: [layer sets, pieces, size]
+        states = [
+            np.empty((len(self._layer_sets), len(pieces.ids), self._size), np.float32)
+            for pieces in split
+        ]
+        lengths = [window.stop - window.start + 2 for _, window in windows]
+        for batch in length_batches(lengths, _BATCH_PIECES[self._context.device_type]):
+            members = [windows[position] for position in batch]
+            outputs = self._run([split[index].ids[w.start : w.stop] for index, w in members])
+            for row, (index, window) in enumerate(members):
+                shift = 1 - window.start  # 1 for [CLS]
+                kept = outputs[:, row, window.keep_start + shift : window.keep_stop + shift]
+                states[index][:, window.keep_start : window.keep_stop] = kept
+            if advance:
+                advance(sum(len(sentences[index]) for index, w in members if w.start == 0))
+        return {
+            view: [
+                _pool(state[self._layer_sets.index(view.layers)], pieces, view.pooling)
+                for state, pieces in zip(states, split, strict=True)
+            ]
+            for view in self._views
+        }
+
+    def _run(self, rows: list[np.ndarray]) -> np.ndarray:
+        lengths = np.array([len(row) + 2 for row in rows], np.float32)
+        padded = np.zeros((len(rows), int(lengths.max())), np.int32)
+        for target, row in zip(padded, rows, strict=True):
+            target[: len(row) + 2] = [self.tokenizer.first, *row, self.tokenizer.last]
+        outputs = self.network(to_tensor(padded, self._context), to_tensor(lengths, self._context))
+        return np.stack(
+            [output.asnumpy() for output in outputs]
+        )  # [layer sets, batch, length, size]
+
+
+def _pool(states: np.ndarray, pieces: Pieces, pooling: str) -> np.ndarray:
+    # states: [pieces, size] -> [words, size]
+    ends = np.cumsum(pieces.counts)
+    if pooling == "last":
+        return states[ends - 1]
+    sums = np.add.reduceat(states, ends - pieces.counts)
+    return sums / pieces.counts[:, None].astype(np.float32)

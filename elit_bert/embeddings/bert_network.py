@@ -1,0 +1,97 @@
+"""GluonNLP's BERT, filled with Hugging Face weights and cut after the last layer needed."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from elit_bert.backend import Backend, Context, HybridBlock, Tensor, set_weights
+from elit_bert.embeddings.checkpoint import WEIGHTS, Checkpoint
+from elit_bert.errors import InputError
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # GluonNLP is frozen; its deprecation notices are not ours.
+    from gluonnlp.model import BERTEncoder, BERTModel
+
+_EMBEDDING_NAMES = {
+    "word_embed.0.weight": "embeddings.word_embeddings.weight",
+    "token_type_embed.0.weight": "embeddings.token_type_embeddings.weight",
+    "encoder.position_weight": "embeddings.position_embeddings.weight",
+    "encoder.layer_norm.gamma": "embeddings.LayerNorm.weight",
+    "encoder.layer_norm.beta": "embeddings.LayerNorm.bias",
+}
+_LAYER_NAMES = {
+    "attention_cell.proj_query": "attention.self.query",
+    "attention_cell.proj_key": "attention.self.key",
+    "attention_cell.proj_value": "attention.self.value",
+    "proj": "attention.output.dense",
+    "layer_norm": "attention.output.LayerNorm",
+    "ffn.ffn_1": "intermediate.dense",
+    "ffn.ffn_2": "output.dense",
+    "ffn.layer_norm": "output.LayerNorm",
+}
+
+
+class BertNetwork(HybridBlock):
+    """Return one mean of layers for each of `layer_sets`."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, layer_sets: Sequence[tuple[int, ...]], context: Context
+    ) -> None:
+        super().__init__()
+        self._layer_sets = layer_sets
+        config, depth = checkpoint.config, max(map(max, layer_sets))
+        encoder = BERTEncoder(
+            num_layers=depth,
+            units=checkpoint.size,
+            hidden_size=config["intermediate_size"],
+            max_length=config["max_position_embeddings"],
+            num_heads=config["num_attention_heads"],
+            layer_norm_eps=config.get("layer_norm_eps", 1e-12),
+            output_all_encodings=True,
+        )
+        self.bert = BERTModel(
+            encoder,
+            vocab_size=config["vocab_size"],
+            token_type_vocab_size=config["type_vocab_size"],
+            units=checkpoint.size,
+            embed_size=checkpoint.size,
+            use_pooler=False,
+            use_decoder=False,
+            use_classifier=False,
+        )
+        self.collect_params().setattr("grad_req", "null")
+        try:
+            set_weights(self.bert, _read_weights(checkpoint, depth), context)
+        except (SafetensorError, TypeError, ValueError) as error:
+            raise InputError(f"cannot load {checkpoint.folder / WEIGHTS}: {error}") from None
+
+    def hybrid_forward(self, F: Backend, pieces: Tensor, lengths: Tensor) -> list[Tensor]:
+        # pieces: [batch, length], lengths: [batch] -> each [batch, length, size]
+        outputs = self.bert(pieces, F.zeros_like(pieces), lengths)
+        return [
+            F.add_n(*(outputs[layer - 1] for layer in layers)) / len(layers)
+            for layers in self._layer_sets
+        ]
+
+
+def _read_weights(checkpoint: Checkpoint, depth: int) -> dict[str, np.ndarray]:
+    names = dict(_EMBEDDING_NAMES)
+    for layer in range(depth):
+        for ours, theirs in _LAYER_NAMES.items():
+            kinds = ("gamma", "beta") if ours.endswith("layer_norm") else ("weight", "bias")
+            for our_kind, their_kind in zip(kinds, ("weight", "bias"), strict=True):
+                our_name = f"encoder.transformer_cells.{layer}.{ours}.{our_kind}"
+                names[our_name] = f"encoder.layer.{layer}.{theirs}.{their_kind}"
+    with safe_open(checkpoint.folder / WEIGHTS, framework="np") as stored:
+        # Checkpoints differ in their prefix and in how they spell LayerNorm's parameters.
+        spelled = {
+            key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): key
+            for key in list(stored.keys())
+        }
+        return {
+            ours: stored.get_tensor(spelled[theirs])
+            for ours, theirs in names.items()
+            if theirs in spelled
+        }

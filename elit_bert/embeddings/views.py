@@ -1,0 +1,37 @@
+"""Which of BERT's layers and pieces make a word's vector."""
+
+import re
+from typing import NamedTuple
+
+from elit_bert.errors import InputError
+
+POOLINGS = ("average", "last")
+
+
+class View(NamedTuple):
+    layers: tuple[int, ...]  # counted from 1; their outputs are averaged
+    pooling: str  # the average of a word's pieces, or the last piece
+
+
+def parse_view(layers: str, pooling: str, depth: int) -> View:
+    """Read `last`, `middle`, or numbers and ranges such as `8`, `-2`, `5-8` and `4,8,12`."""
+    if pooling not in POOLINGS:
+        raise InputError(f"unknown pooling {pooling!r}; choose from {', '.join(POOLINGS)}")
+    if layers == "last":
+        return View((depth,), pooling)
+    if layers == "middle":  # The middle third, where syntax is strongest: 5 to 8 of 12.
+        return View(tuple(range(depth // 3 + 1, depth - depth // 3 + 1)), pooling)
+    chosen: set[int] = set()
+    for part in layers.replace(" ", "").split(","):
+        first = last = 0
+        if re.fullmatch(r"-[0-9]+", part):
+            first = last = depth + 1 + int(part)
+        elif match := re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", part):
+            first, last = int(match[1]), int(match[2] or match[1])
+        if not 1 <= first <= last <= depth:
+            raise InputError(
+                f"cannot use layers {layers!r}: give last, middle, or numbers and ranges "
+                f"from 1 to {depth}, such as 1-{depth} or -1"
+            )
+        chosen.update(range(first, last + 1))
+    return View(tuple(sorted(chosen)), pooling)
