@@ -1,0 +1,226 @@
+"""The Python interface. Each command of `elit-bert` is one function here.
+
+Modules that need MXNet are imported inside the functions, because importing it takes seconds.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from elit_bert import runtime
+from elit_bert.corpus.formats import FORMATS
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sources import PathLike, Source, SourceReader
+from elit_bert.corpus.writing import write_corpus
+from elit_bert.errors import InputError
+from elit_bert.scoring.scorers import count_corpus, percentages
+
+if TYPE_CHECKING:
+    from elit_bert.backend import Context
+    from elit_bert.tasks.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def read(
+    source: Source, *, format: str | None = None, encoding: str | None = None
+) -> Iterator[Sentence]:
+    """Yield sentences; a file's format is told from its content unless `format` names it."""
+    return SourceReader(format, encoding).read(source)
+
+
+def write(sentences: Iterable[Sentence], output: PathLike, *, format: str | None = None) -> None:
+    """Write sentences, by default in the format they were read from. `-` is standard output."""
+    write_corpus(sentences, output, format)
+
+
+def convert(
+    source: Source,
+    output: PathLike,
+    *,
+    to: str | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+) -> None:
+    """Rewrite a corpus in the format `to`, with a warning about what that cannot hold."""
+    write(read(source, format=format, encoding=encoding), output, format=to)
+
+
+def evaluate(
+    gold: Source,
+    system: Source,
+    *,
+    scorer: str | None = None,
+    train: Source | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+) -> dict[str, float]:
+    """Return unrounded percentages. `train` adds tagging accuracy on words that it lacks."""
+    known = None
+    if train is not None:
+        known = {
+            t.form for sentence in read(train, format=format, encoding=encoding) for t in sentence
+        }
+    reader = SourceReader(format, encoding, assume=scorer)
+    totals = count_corpus(reader.read(gold), reader.read(system), scorer, known)
+    if not totals:
+        raise InputError("there is nothing to score: the gold data is empty or has no annotation")
+    return percentages(totals)
+
+
+def train(
+    task: str,
+    train: Source,
+    out: PathLike,
+    *,
+    dev: Source | None = None,
+    preset: str = "fast",
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    bert: PathLike | None = None,
+    vectors: PathLike | None = None,
+    seed: int | None = None,
+    max_minutes: float | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    skip_invalid: bool = False,
+    force: bool = False,
+) -> "Model":
+    """Train a `tagger`, `tree` or `graph` model into the folder `out`, and return it.
+
+    Later settings win: the preset, the TOML file `config`, `settings`, then the named
+    arguments. `bert="none"` trains without BERT. Called again, an interrupted run resumes.
+    """
+    reader = SourceReader(format, encoding)
+    train_sentences = list(reader.read(train))
+    dev_sentences = None if dev is None else list(reader.read(dev))
+    context = _start(device, threads)
+    from elit_bert.config import Config, read_settings
+    from elit_bert.tasks.catalog import find_task
+    from elit_bert.tasks.fitting import fit
+    from elit_bert.tasks.model import load_model
+
+    chosen = find_task(task)
+    if preset not in chosen.presets:
+        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(chosen.presets)}")
+    full = Config().updated(chosen.presets[preset])
+    if config is not None:
+        full = full.updated(read_settings(config), source=str(config))
+    named = {
+        "inputs.bert": bert and str(bert),
+        "inputs.vectors": vectors and str(vectors),
+        "training.seed": seed,
+        "training.max_minutes": max_minutes,
+    }
+    full = full.updated(settings or {}).updated({k: v for k, v in named.items() if v is not None})
+    fit(
+        chosen,
+        full,
+        train_sentences,
+        dev_sentences,
+        Path(out),
+        context,
+        skip_invalid=skip_invalid,
+        force=force,
+    )
+    return load_model(
+        Path(out), context, bert=None if full.inputs.bert == "auto" else full.inputs.bert
+    )
+
+
+def load(
+    path: PathLike,
+    *,
+    bert: PathLike | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> "Model":
+    """Open a model's folder. `bert` says where its encoder is, if that has moved."""
+    context = _start(device, threads)
+    from elit_bert.tasks.model import load_model
+
+    return load_model(Path(path), context, None if bert is None else str(bert))
+
+
+def predict(
+    source: Source,
+    models: "PathLike | Model | Sequence[PathLike | Model]",
+    *,
+    bert: PathLike | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+) -> Iterator[Sentence]:
+    """Yield the sentences annotated by each model in turn, as a stream."""
+    listed = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+    loaded = [
+        load(model, bert=bert, device=device, threads=threads)
+        if isinstance(model, str | Path)
+        else model
+        for model in listed
+    ]
+    if not loaded:
+        raise InputError("no model was given; name a trained one with --model")
+    sentences = SourceReader(format, encoding, assume=loaded[-1].description.corpus_format).read(
+        source
+    )
+    for model in loaded:
+        sentences = model.predict(sentences)
+    return _in_fitting_format(sentences, {column for model in loaded for column in model.columns})
+
+
+def embed(
+    source: Source,
+    bert: PathLike,
+    *,
+    layers: str | Sequence[str] = "middle",
+    pooling: str | Sequence[str] = "average",
+    device: str = "auto",
+    threads: int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+) -> int:
+    """Cache BERT's vectors for every choice of layers and pooling, in one pass.
+
+    Returns the number of sentences that were not cached yet.
+    """
+    forms = [s.forms for s in read(source, format=format, encoding=encoding) if s.tokens]
+    context = _start(device, threads)
+    from elit_bert.embeddings.checkpoint import find_checkpoint
+    from elit_bert.embeddings.embedder import BertEmbedder
+    from elit_bert.embeddings.views import parse_view
+
+    checkpoint = find_checkpoint(str(bert))
+    views = [
+        parse_view(some_layers, one_pooling, checkpoint.depth)
+        for some_layers in ([layers] if isinstance(layers, str) else layers)
+        for one_pooling in ([pooling] if isinstance(pooling, str) else pooling)
+    ]
+    return BertEmbedder(checkpoint, views, context).fill_cache(forms)
+
+
+def _start(device: str, threads: int | None) -> "Context":
+    runtime.set_threads(threads)
+    from elit_bert.backend import choose_context
+
+    return choose_context(device)
+
+
+def _in_fitting_format(sentences: Iterable[Sentence], columns: set[str]) -> Iterator[Sentence]:
+    """Move sentences to CoNLL-U if their own format has no place for what was predicted."""
+    warned = False
+    for sentence in sentences:
+        if columns <= FORMATS[sentence.format].columns:
+            yield sentence
+            continue
+        if not warned:
+            log.warning(
+                "%s cannot hold all that is predicted, so the result is CoNLL-U", sentence.format
+            )
+            warned = True
+        yield replace(sentence, format="conllu")

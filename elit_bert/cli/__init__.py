@@ -1,0 +1,1 @@
+"""The `elit-bert` command: argument parsing and printing only."""

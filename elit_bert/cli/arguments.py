@@ -1,0 +1,142 @@
+"""The commands and their flags. Once released, a flag keeps its spelling and meaning."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from elit_bert import __version__
+from elit_bert.cli import commands
+from elit_bert.corpus.formats import FORMAT_NAMES
+from elit_bert.embeddings.views import POOLINGS
+from elit_bert.scoring.scorers import SCORERS
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="elit-bert",
+        description="Taggers and dependency parsers on BERT embeddings. A file named - is standard input.",
+        allow_abbrev=False,  # An abbreviation would break when a later flag shares it.
+    )
+    parser.add_argument("--version", action="version", version=f"elit-bert {__version__}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[[Namespace], None]) -> ArgumentParser:
+        subparser = subparsers.add_parser(
+            run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
+        subparser.set_defaults(run=run)
+        return subparser
+
+    _train(command(commands.train))
+    _predict(command(commands.predict))
+    _evaluate(command(commands.evaluate))
+    _convert(command(commands.convert))
+    _embed(command(commands.embed))
+    _reproduce(command(commands.reproduce))
+    return parser
+
+
+def _train(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("task", choices=("tagger", "tree", "graph"))
+    add("--train", nargs="+", action="extend", required=True, metavar="FILE")
+    add("--dev", metavar="FILE", help="picks the best model (default: held out from --train)")
+    add("--out", required=True, metavar="DIR", help="the model's folder")
+    add("--preset", choices=("paper", "fast"), default="fast", help="default: fast")
+    add("--config", metavar="FILE.toml", help="settings, applied over the preset")
+    add(
+        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="one setting"
+    )
+    add("--seed", type=int, metavar="N")
+    add(
+        "--max-minutes",
+        type=float,
+        metavar="N",
+        help="bounds training and dev scoring, not embedding",
+    )
+    add("--bert", metavar="NAME|DIR|none", help="default: chosen by the corpus's language")
+    add("--vectors", metavar="FILE", help="GloVe or word2vec text (default: learn a word table)")
+    add("--skip-invalid", action="store_true", help="leave out sentences that are not trees")
+    add("--force", action="store_true", help="start afresh, replacing the model in --out")
+    _reading(parser)
+    _hardware(parser)
+
+
+def _predict(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT")
+    add(
+        "--model", action="append", default=[], metavar="DIR", help="repeat to run several in order"
+    )
+    add("--bert", metavar="NAME|DIR", help="where the model's BERT is, if it has moved")
+    _writing(parser)
+    _reading(parser)
+    _hardware(parser)
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("gold", metavar="GOLD")
+    add("system", metavar="SYSTEM")
+    add("--scorer", choices=SCORERS, help="default: the official one for the gold file's format")
+    add(
+        "--train",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="adds out-of-vocabulary accuracy",
+    )
+    add("--json", action="store_true", help="print one object of unrounded percentages")
+    _reading(parser)
+
+
+def _convert(parser: ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs=1, metavar="INPUT")
+    _writing(parser)
+    _reading(parser)
+
+
+def _embed(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT")
+    add("--bert", required=True, metavar="NAME|DIR")
+    add("--layers", action="append", help="middle (default), last, 8, 5-8 ...; may be repeated")
+    add("--pooling", action="append", choices=POOLINGS, help="default: average; may be repeated")
+    _reading(parser)
+    _hardware(parser)
+
+
+def _reproduce(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--profile", choices=("quick",), default="quick")
+    add("--only", nargs="+", action="extend", metavar="TABLE", help="such as table4")
+    add("--results", type=Path, default=Path("results"), metavar="DIR", help="default: results")
+    add("--dry-run", action="store_true", help="print the plan; download and train nothing")
+    _hardware(parser)
+
+
+def _reading(parser: ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMAT_NAMES, help="of the input (default: detected)")
+    parser.add_argument("--encoding", help="of the input (default: UTF-8)")
+
+
+def _writing(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", default="-", metavar="OUT", help="default: standard output"
+    )
+    parser.add_argument(
+        "--to", choices=FORMAT_NAMES, help="the output's format (default: the input's)"
+    )
+    parser.add_argument("--force", action="store_true", help="allow OUT to be an input file")
+
+
+def _hardware(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", metavar="auto|cpu|gpu", help="also gpu:N")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: every usable CPU")
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected KEY=VALUE, such as training.epochs=10, not {text!r}")
+    return key.strip(), value.strip().strip("\"'")

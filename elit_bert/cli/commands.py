@@ -1,0 +1,105 @@
+"""One function for each command; its docstring is the command's help."""
+
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from elit_bert import api, runtime
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
+from elit_bert.progress import progress_bar
+
+log = logging.getLogger(__name__)
+
+_READING = ("format", "encoding")
+_HARDWARE = ("device", "threads")
+
+
+def train(arguments: Namespace) -> None:
+    """Train a tagger or a parser. Run again, it resumes."""
+    names = (
+        "dev",
+        "preset",
+        "config",
+        "bert",
+        "vectors",
+        "seed",
+        "max_minutes",
+        "skip_invalid",
+        "force",
+    )
+    options = _pick(arguments, *names, *_READING, *_HARDWARE)
+    api.train(
+        arguments.task, arguments.train, arguments.out, settings=dict(arguments.set), **options
+    )
+
+
+def predict(arguments: Namespace) -> None:
+    """Annotate files with trained models."""
+    _protect_inputs(arguments)
+    options = _pick(arguments, "bert", *_READING, *_HARDWARE)
+    sentences = api.predict(arguments.inputs, arguments.model, **options)
+    api.write(_with_progress(sentences), arguments.output, format=arguments.to)
+
+
+def evaluate(arguments: Namespace) -> None:
+    """Score a system's file as the official scorers do."""
+    scores = api.evaluate(
+        arguments.gold, arguments.system, **_pick(arguments, "scorer", "train", *_READING)
+    )
+    if arguments.json:
+        print(json.dumps(scores))
+        return
+    width = max(map(len, scores))
+    for metric, score in scores.items():
+        print(f"{metric.upper():<{width}}  {score:6.2f}")
+
+
+def convert(arguments: Namespace) -> None:
+    """Rewrite a file in another format."""
+    _protect_inputs(arguments)
+    api.convert(arguments.inputs, arguments.output, **_pick(arguments, "to", *_READING))
+
+
+def embed(arguments: Namespace) -> None:
+    """Fill the cache with BERT's vectors for some files."""
+    views = {name: value for name, value in _pick(arguments, "layers", "pooling").items() if value}
+    options = _pick(arguments, *_READING, *_HARDWARE)
+    added = api.embed(arguments.inputs, arguments.bert, **views, **options)
+    log.info(
+        "%s", f"added {added} sentences to the cache" if added else "everything was cached already"
+    )
+
+
+def reproduce(arguments: Namespace) -> None:
+    """Run the paper's experiments and write a report."""
+    runtime.set_threads(arguments.threads)
+    from elit_bert.reproduce.driver import describe_plan, run_profile
+
+    selection = (arguments.profile, arguments.only, arguments.results)
+    if arguments.dry_run:
+        print(describe_plan(*selection))
+    else:
+        run_profile(*selection, device=arguments.device, show=lambda text: print(text, flush=True))
+
+
+def _pick(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
+def _protect_inputs(arguments: Namespace) -> None:
+    output = Path(arguments.output)
+    if arguments.force or arguments.output == "-" or not output.is_file():
+        return
+    if any(path.exists() and path.samefile(output) for path in map(Path, arguments.inputs)):
+        raise InputError(f"{output} is also an input; pass --force to overwrite it")
+
+
+def _with_progress(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    with progress_bar("predicting", unit=" words") as bar:
+        for sentence in sentences:
+            bar.update(len(sentence))
+            yield sentence

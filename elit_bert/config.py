@@ -1,0 +1,130 @@
+"""Typed settings. A model stores all of them; docs/training.md explains each.
+
+The defaults here are the base of the presets. A setting added later needs the default that
+keeps older models as they were.
+"""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from elit_bert.errors import InputError
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[int, Field(gt=0)]
+Natural = Annotated[int, Field(ge=0)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+
+class InputConfig(_Section):
+    bert: str = "auto"
+    layers: str = "middle"
+    pooling: Literal["average", "last"] = "average"
+    words: bool = True
+    word_key: Literal["form", "lemma", "lowercase"] = "form"
+    vectors: str = "none"
+    scale_vectors: bool = False
+    word_size: Positive = 100
+    min_count: Positive = 2
+    unknown_rate: Rate = 0.0
+    spelling_size: Natural = 0
+    tags: Literal["none", "auto", "upos", "xpos"] = "none"
+    tag_size: Positive = 100
+    token_dropout: Rate = 0.0
+
+
+class EncoderConfig(_Section):
+    input_dropout: Rate = 0.0
+    projection: Natural | Literal["square"] = 0
+    layers: Positive = 2
+    size: Positive = 200
+    dropout: Rate = 0.0
+    recurrent_dropout: Rate = 0.0
+    init: Literal["uniform", "orthonormal"] = "uniform"
+
+
+class HeadConfig(_Section):
+    columns: Literal["all", "finest", "upos", "xpos"] = "all"
+    transition_deviation: Annotated[float, Field(ge=0)] = 0.0
+    arc_size: Positive = 500
+    label_size: Positive = 100
+    dropout: Rate = 0.0
+    loss_mean: Literal["word", "sentence", "pair"] = "word"
+    attach_all: bool | Literal["auto"] = False
+
+
+class TrainingConfig(_Section):
+    seed: Natural = 1
+    epochs: Positive = 30
+    steps: Natural = 0
+    max_minutes: Annotated[float, Field(gt=0)] | None = None
+    batch_words: Positive = 1000
+    batch_sentences: Natural = 0
+    min_batches: Positive = 1
+    eval_steps: Natural = 0
+    scorer: Literal["auto", "ud", "conllx", "ptb", "conll09", "sdp", "semeval16"] = "auto"
+    optimizer: Literal["adam", "sgd"] = "adam"
+    learning_rate: Annotated[float, Field(gt=0)] = 0.002
+    beta1: Rate = 0.9
+    beta2: Rate = 0.9
+    epsilon: Annotated[float, Field(gt=0)] = 1e-12
+    clip: Annotated[float, Field(ge=0)] = 0.0
+    schedule: Literal["linear", "exponential", "plateau"] = "linear"
+    warmup: Rate = 0.03
+    decay: Annotated[float, Field(gt=0, le=1)] = 0.75
+    decay_steps: Positive = 5000
+    patience: Natural = 2
+
+
+class Config(_Section):
+    inputs: InputConfig = InputConfig()
+    encoder: EncoderConfig = EncoderConfig()
+    head: HeadConfig = HeadConfig()
+    training: TrainingConfig = TrainingConfig()
+
+    def updated(self, settings: Mapping[str, Any], source: str = "") -> "Config":
+        """Return a copy with settings applied, given as `section.name` keys or as nested tables."""
+        values = self.model_dump()
+        known = [key for key, _ in flatten(values)]
+        place = f"{source}: " if source else ""
+        for key, value in flatten(settings):
+            if key not in known:
+                raise InputError(f"{place}there is no setting {key!r}; {_suggest(key, known)}")
+            section, name = key.split(".")
+            values[section][name] = value
+        try:
+            return Config.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"][:2]))
+            raise InputError(f"{place}{key} cannot be {first['input']!r}: {first['msg']}") from None
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the settings in {path}: {error}") from None
+
+
+def _suggest(key: str, known: list[str]) -> str:
+    same_name = [candidate for candidate in known if candidate.endswith(f".{key.split('.')[-1]}")]
+    nearest = same_name or difflib.get_close_matches(key, known, n=1, cutoff=0)
+    return f"did you mean {' or '.join(nearest)}?"

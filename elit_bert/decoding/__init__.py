@@ -1,0 +1,1 @@
+"""Exact decoders over score arrays, compiled with numba."""

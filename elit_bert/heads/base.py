@@ -1,0 +1,33 @@
+"""What a task expects of a head."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from elit_bert.backend import Backend, HybridBlock, Tensor
+from elit_bert.corpus.sentence import Sentence
+
+
+class Head(HybridBlock):
+    """Calling a head gives its loss. `annotate` calls its scorers, with a decoder between."""
+
+    columns: tuple[str, ...]  # the Token attributes that `annotate` fills
+
+    def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
+        """Turn a batch's annotation into the arrays that the loss takes."""
+        raise NotImplementedError
+
+    def hybrid_forward(
+        self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]
+    ) -> Tensor:
+        # states: [length, batch, size], lengths: [batch] -> [1]
+        raise NotImplementedError
+
+    def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
+        """Write the best analysis into the sentences."""
+        raise NotImplementedError
+
+
+def mean_weights(counted: np.ndarray) -> np.ndarray:
+    """Weights under which a sum is the mean over the counted entries."""
+    return (counted / max(1, counted.sum())).astype(np.float32)

@@ -1,0 +1,51 @@
+"""A dependency tree: each word chooses one head (He and Choi, section 3.4)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from elit_bert.backend import Backend, Tensor
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.decoding.spanning_tree import best_tree
+from elit_bert.heads.base import mean_weights
+from elit_bert.heads.biaffine import Arc, BiaffineHead
+
+_IMPOSSIBLE = -1e9
+
+
+class TreeHead(BiaffineHead):
+    columns = ("head", "deprel")
+
+    def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
+        shape = (len(sentences), 1 + max(map(len, sentences)))  # [batch, length]
+        heads, known = np.zeros(shape, np.int32), np.zeros(shape)
+        padding = np.zeros(shape, np.float32)
+        gold = []
+        for row, sentence in enumerate(sentences):
+            padding[row, len(sentence) + 1 :] = _IMPOSSIBLE
+            for word, token in enumerate(sentence, start=1):
+                if token.head is not None:
+                    heads[row, word], known[row, word] = token.head, 1
+                    gold.append((Arc(row, word, token.head), token.deprel))
+        return [padding, heads, mean_weights(known), *self.label_targets(gold, len(sentences))]
+
+    def hybrid_forward(
+        self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]
+    ) -> Tensor:
+        padding, heads, weights, *label_targets = targets
+        scores = F.broadcast_add(
+            self.arcs(states), F.expand_dims(padding, 1)
+        )  # [batch, dependent, head]
+        arc_loss = -F.sum(F.pick(F.log_softmax(scores), heads) * weights)
+        return arc_loss + self.label_loss(F, states, label_targets)
+
+    def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
+        scores = self.arcs(states).asnumpy()  # [batch, dependent, head]
+        arcs = []
+        for row, sentence in enumerate(sentences):
+            size = len(sentence) + 1
+            heads = best_tree(np.ascontiguousarray(scores[row, :size, :size])).tolist()
+            arcs += [Arc(row, word, head) for word, head in enumerate(heads, start=1)]
+        for arc, label in zip(arcs, self.best_labels(states, arcs), strict=True):
+            token = sentences[arc.row][arc.dependent - 1]
+            token.head, token.deprel = arc.head, label

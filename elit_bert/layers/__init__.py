@@ -1,0 +1,1 @@
+"""Reusable HybridBlocks. Sequences are time-major: [length, batch, size]."""

@@ -1,0 +1,35 @@
+"""Small pieces that several blocks use."""
+
+from collections.abc import Sequence
+
+from elit_bert.backend import Backend, HybridBlock, Tensor, nn
+from elit_bert.layers.initializers import Computed
+
+
+def join(F: Backend, parts: Sequence[Tensor]) -> Tensor:
+    # each [length, batch, size] -> [length, batch, sum of sizes]
+    if len(parts) == 1:
+        return parts[0]
+    # On a CPU, MXNet concatenates two axes several times as fast as three.
+    flat = F.concat(*(F.reshape(part, (-3, 0)) for part in parts), dim=1)
+    return F.reshape_like(flat, parts[-1], lhs_begin=0, lhs_end=1, rhs_begin=0, rhs_end=2)
+
+
+def shared_dropout(rate: float) -> HybridBlock:
+    """Variational dropout: all words of a sentence lose the same features."""
+    return nn.Dropout(rate, axes=(0,))
+
+
+class MLP(HybridBlock):
+    """One leaky ReLU layer, then dropout."""
+
+    def __init__(self, input_size: int, size: int, dropout: float, initializer: Computed) -> None:
+        super().__init__()
+        self.dense = nn.Dense(
+            size, flatten=False, in_units=input_size, weight_initializer=initializer
+        )
+        self.dropout = shared_dropout(dropout)
+
+    def hybrid_forward(self, F: Backend, states: Tensor) -> Tensor:
+        # states: [length, batch, input size] -> [length, batch, size]
+        return self.dropout(F.LeakyReLU(self.dense(states), slope=0.1))

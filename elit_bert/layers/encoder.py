@@ -1,0 +1,90 @@
+"""From a word's inputs to its state in context."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
+from elit_bert.config import EncoderConfig
+from elit_bert.layers.common import join, shared_dropout
+from elit_bert.layers.lstm import BiLSTM
+
+TAG_INPUT = "tags"
+
+
+class TableShape(NamedTuple):
+    """A learned table: each word looks up `slots` of its `entries`, each a vector of `size`."""
+
+    entries: int
+    size: int
+    slots: int = 1
+
+
+class InputLayer(HybridBlock):
+    """Join the frozen vectors, if any, with one embedding from each learned table."""
+
+    def __init__(
+        self, frozen_size: int, tables: Mapping[str, TableShape], token_dropout: float
+    ) -> None:
+        super().__init__()
+        self._has_frozen, self._names = frozen_size > 0, list(tables)
+        self._token_dropout = token_dropout
+        self.size = frozen_size + sum(table.size * table.slots for table in tables.values())
+        for name, table in tables.items():
+            deviation = 1.0 if name == TAG_INPUT else 0.3
+            embedding = nn.Embedding(
+                table.entries, table.size, weight_initializer=mx.init.Normal(deviation)
+            )
+            setattr(self, name, embedding)
+
+    def hybrid_forward(self, F: Backend, inputs: list[Tensor]) -> Tensor:
+        # inputs: [length, batch, frozen size], then each [length, batch, slots]
+        # -> [length, batch, size]
+        word_parts, tag_parts = inputs[: self._has_frozen], []
+        for name, ids in zip(self._names, inputs[self._has_frozen :], strict=True):
+            embedded = F.reshape(getattr(self, name)(ids), (0, 0, -3))
+            (tag_parts if name == TAG_INPUT else word_parts).append(embedded)
+        if not self._token_dropout:
+            return join(F, word_parts + tag_parts)
+        # Whole vectors are dropped, and the survivor makes up for the other.
+        word = join(F, word_parts)
+        ones = F.ones_like(F.slice_axis(F.stop_gradient(word), axis=2, begin=0, end=1))
+        word_kept = F.Dropout(ones, p=self._token_dropout)  # [length, batch, 1]
+        if not tag_parts:
+            return F.broadcast_mul(word, word_kept)
+        tag_kept = F.Dropout(ones, p=self._token_dropout)
+        scale = 3 / (2 * word_kept + tag_kept + 1e-12)
+        tag = F.broadcast_mul(tag_parts[0], tag_kept * scale)
+        return join(F, [F.broadcast_mul(word, word_kept * scale), tag])
+
+
+class Encoder(HybridBlock):
+    """Inputs, dropout, an optional linear projection, then the BiLSTM."""
+
+    def __init__(self, inputs: InputLayer, config: EncoderConfig) -> None:
+        super().__init__()
+        self.size = 2 * config.size
+        self.inputs = inputs
+        self.dropout = shared_dropout(config.input_dropout)
+        width = inputs.size if config.projection == "square" else config.projection
+        self.projection = nn.Dense(width, flatten=False, in_units=inputs.size) if width else None
+        self.bilstm = BiLSTM(
+            width or inputs.size,
+            config.size,
+            config.layers,
+            config.dropout,
+            config.recurrent_dropout,
+            config.init,
+        )
+
+    def hybrid_forward(
+        self,
+        F: Backend,
+        inputs: list[Tensor],
+        lengths: Tensor,
+        state_masks: list[Tensor] | None = None,
+    ) -> Tensor:
+        # lengths: [batch] -> [length, batch, size]
+        joined = self.dropout(self.inputs(inputs))
+        if self.projection is not None:
+            joined = self.projection(joined)
+        return self.bilstm(joined, lengths, state_masks)

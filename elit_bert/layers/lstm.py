@@ -1,0 +1,114 @@
+"""A BiLSTM that ignores padding and can drop recurrent state.
+
+On a CPU, Gluon's own LSTM silently ignores both sequence lengths and dropout. So each layer
+and direction here is a separate forward LSTM, and the backward one reads reversed sentences.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
+from elit_bert.layers.common import join, shared_dropout
+from elit_bert.layers.initializers import Computed, orthonormal
+
+
+class LSTM(HybridBlock):
+    """One layer in one direction: fused, or step by step when given a mask for its state."""
+
+    def __init__(self, input_size: int, size: int, init: str) -> None:
+        super().__init__()
+        self._input_size, self._size = input_size, size
+        # One array in the fused operator's layout, which saves assembling it at every call:
+        # input weights, state weights, two biases; gates in the order input, forget, cell, output.
+        self.packed = self.params.get(
+            "packed",
+            shape=(4 * size * (input_size + size + 2),),
+            init=Computed(partial(_initial_weights, input_size, size, init)),
+        )
+
+    def hybrid_forward(
+        self, F: Backend, inputs: Tensor, state_mask: Tensor = None, *, packed: Tensor
+    ) -> Tensor:
+        # inputs: [length, batch, input size], state_mask: [batch, size] -> [length, batch, size]
+        if state_mask is not None:
+            return self._step_by_step(F, inputs, state_mask, packed)
+        corner = F.slice(inputs, begin=(0, None, 0), end=(1, None, 1))
+        zeros = F.broadcast_axis(F.zeros_like(F.stop_gradient(corner)), axis=2, size=self._size)
+        return F.RNN(inputs, packed, zeros, zeros, mode="lstm", state_size=self._size, num_layers=1)
+
+    def _step_by_step(
+        self, F: Backend, inputs: Tensor, state_mask: Tensor, packed: Tensor
+    ) -> Tensor:
+        gates = 4 * self._size
+        input_end = gates * self._input_size
+        state_end = input_end + gates * self._size
+        input_weight = F.reshape(F.slice(packed, begin=0, end=input_end), (gates, -1))
+        state_weight = F.reshape(F.slice(packed, begin=input_end, end=state_end), (gates, -1))
+        bias = F.sum(F.reshape(F.slice_axis(packed, 0, state_end, None), (2, -1)), axis=0)
+        projected = F.FullyConnected(inputs, input_weight, bias, num_hidden=gates, flatten=False)
+
+        def step(from_input: Tensor, states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+            hidden, cell = states  # [batch, size]
+            from_state = F.FullyConnected(
+                hidden * state_mask, state_weight, num_hidden=gates, no_bias=True
+            )
+            write, forget, content, read = F.split(from_input + from_state, num_outputs=4, axis=1)
+            cell = F.sigmoid(forget) * cell + F.sigmoid(write) * F.tanh(content)
+            hidden = F.sigmoid(read) * F.tanh(cell)
+            return hidden, [hidden, cell]
+
+        # foreach needs the two initial states to be distinct symbols.
+        initial = [F.zeros_like(state_mask), F.zeros_like(state_mask)]
+        return F.contrib.foreach(step, projected, initial)[0]
+
+
+def _initial_weights(input_size: int, size: int, init: str) -> np.ndarray:
+    biases = np.zeros((2, 4, size))
+    if init == "uniform":  # MXNet's default
+        weights = mx.nd.random.uniform(-0.07, 0.07, 4 * size * (input_size + size)).asnumpy()
+        return np.concatenate([weights, biases.ravel()])
+    matrix = np.tile(orthonormal(size, input_size + size), (4, 1))  # the same for every gate
+    biases[0, 1] = -1  # the forget gate
+    parts = (matrix[:, :input_size], matrix[:, input_size:], biases)
+    return np.concatenate([part.ravel() for part in parts])
+
+
+class BiLSTM(HybridBlock):
+    """Stacked bidirectional layers, each followed by variational dropout."""
+
+    def __init__(
+        self,
+        input_size: int,
+        size: int,
+        layers: int,
+        dropout: float = 0.0,
+        recurrent_dropout: float = 0.0,
+        init: str = "uniform",
+    ) -> None:
+        super().__init__()
+        self._size, self._recurrent_dropout = size, recurrent_dropout
+        self.forwards, self.backwards = nn.HybridSequential(), nn.HybridSequential()
+        for layer in range(layers):
+            for direction in (self.forwards, self.backwards):
+                direction.add(LSTM(2 * size if layer else input_size, size, init))
+        self.dropout = shared_dropout(dropout)
+
+    def draw_state_masks(self, F: Backend, lengths: Tensor) -> list[Tensor] | None:
+        """Masks for recurrent dropout, two a layer. Without them the faster fused LSTMs run."""
+        if not self._recurrent_dropout:
+            return None
+        ones = F.broadcast_axis(F.expand_dims(F.ones_like(lengths), 1), axis=1, size=self._size)
+        return [F.Dropout(ones, p=self._recurrent_dropout) for _ in range(2 * len(self.forwards))]
+
+    def hybrid_forward(
+        self, F: Backend, inputs: Tensor, lengths: Tensor, state_masks: list[Tensor] | None = None
+    ) -> Tensor:
+        # inputs: [length, batch, input size], lengths: [batch] -> [length, batch, 2 * size]
+        reverse = partial(F.SequenceReverse, sequence_length=lengths, use_sequence_length=True)
+        masks = iter(state_masks or [None] * 2 * len(self.forwards))
+        states = inputs
+        for forward, backward in zip(self.forwards, self.backwards, strict=True):
+            both = [forward(states, next(masks)), reverse(backward(reverse(states), next(masks)))]
+            states = self.dropout(join(F, both))
+        return states

@@ -1,0 +1,1 @@
+"""The tasks, and the model that each of them trains."""

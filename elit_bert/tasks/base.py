@@ -1,0 +1,35 @@
+"""What sets one task apart from another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from elit_bert.config import Config
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.heads.base import Head
+
+Vocabularies = dict[str, list[str]]
+
+
+class Task(ABC):
+    name: ClassVar[str]
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]]
+    uses_root: ClassVar[bool]  # whether a root position precedes the words
+
+    @abstractmethod
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        """Check that the corpus can teach this task, and settle the settings that depend on it."""
+
+    @abstractmethod
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies: ...
+
+    @abstractmethod
+    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]: ...
+
+    @abstractmethod
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        """The scores whose mean on the dev data picks the best model."""
+
+    def fault(self, sentence: Sentence) -> str | None:
+        """Say why a sentence cannot be trained on, if it cannot."""
+        return None

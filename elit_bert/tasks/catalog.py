@@ -1,0 +1,15 @@
+"""The tasks by name."""
+
+from elit_bert.errors import InputError
+from elit_bert.tasks.base import Task
+from elit_bert.tasks.graph import GraphTask
+from elit_bert.tasks.tagger import TaggerTask
+from elit_bert.tasks.tree import TreeTask
+
+TASKS = {task.name: task for task in (TaggerTask(), TreeTask(), GraphTask())}
+
+
+def find_task(name: str) -> Task:
+    if name not in TASKS:
+        raise InputError(f"unknown task {name!r}; choose from {', '.join(TASKS)}")
+    return TASKS[name]

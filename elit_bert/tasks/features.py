@@ -1,0 +1,152 @@
+"""From sentences to the encoder's input arrays. Only the configured columns are ever read."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from elit_bert.config import InputConfig
+from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.embeddings.embedder import BertEmbedder
+from elit_bert.embeddings.static import StaticVectors
+from elit_bert.layers.encoder import TAG_INPUT, TableShape
+from elit_bert.tasks.base import Vocabularies
+
+UNKNOWN, ROOT, _RESERVED = 0, 1, 2
+_WORD_INPUT = "words"
+
+
+class Table(NamedTuple):
+    keys: Callable[[Token], list[str]]  # the entries that a word looks up
+    size: int
+    min_count: int
+
+
+class Example(NamedTuple):
+    """A sentence's inputs. BERT's vectors stay in the memory-mapped cache until batched."""
+
+    words: list[str]
+    bert: np.ndarray | None  # [words, size]
+    ids: list[np.ndarray]  # for each learned table: [words, slots]
+
+
+def word_key(token: Token, config: InputConfig) -> str:
+    if config.word_key == "form":
+        return token.form
+    use_lemma = config.word_key == "lemma" and token.has("lemma")
+    return (token.lemma if use_lemma else token.form).lower()
+
+
+def spelling(token: Token) -> list[str]:
+    """Shape and affixes: what an uncased BERT and a table of whole words both miss."""
+    kinds = (
+        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c
+        for c in token.form
+    )
+    shape = "".join(kind * min(2, len(list(run))) for kind, run in groupby(kinds))[:8]
+    word = token.form.lower()
+    return [
+        f"={shape}",
+        f"<{word[:1]}",
+        f"<<{word[:2]}",
+        f">{word[-1:]}",
+        f">>{word[-2:]}",
+        f">>>{word[-3:]}",
+    ]
+
+
+def learned_tables(config: InputConfig) -> dict[str, Table]:
+    tables = {}
+    if config.words and config.vectors == "none":
+        tables[_WORD_INPUT] = Table(
+            lambda t: [word_key(t, config).lower()], config.word_size, config.min_count
+        )
+    if config.words and config.spelling_size:
+        tables["spelling"] = Table(spelling, config.spelling_size, config.min_count)
+    if config.tags != "none":
+        tables[TAG_INPUT] = Table(lambda t: [getattr(t, config.tags)], config.tag_size, 1)
+    return tables
+
+
+def collect_vocabularies(config: InputConfig, sentences: Sequence[Sentence]) -> Vocabularies:
+    vocabularies = {}
+    for name, table in learned_tables(config).items():
+        counts = Counter(key for sentence in sentences for t in sentence for key in table.keys(t))
+        vocabularies[name] = sorted(
+            k for k, n in counts.items() if n >= table.min_count and k != BLANK
+        )
+    return vocabularies
+
+
+def required_columns(config: InputConfig) -> list[str]:
+    """The annotation, beyond word forms, that a model reads."""
+    needs_lemmas = config.words and config.word_key == "lemma"
+    return ["lemma"] * needs_lemmas + [config.tags] * (config.tags != "none")
+
+
+@dataclass
+class Featurizer:
+    config: InputConfig
+    vocabularies: Vocabularies
+    uses_root: bool
+    static: StaticVectors | None
+    bert: BertEmbedder | None
+
+    def __post_init__(self) -> None:
+        self._tables = learned_tables(self.config)
+        self._ids = {
+            name: {key: index for index, key in enumerate(self.vocabularies[name], _RESERVED)}
+            for name in self._tables
+        }
+        self.shapes = {
+            name: TableShape(
+                _RESERVED + len(self._ids[name]), table.size, len(table.keys(Token("a")))
+            )
+            for name, table in self._tables.items()
+        }
+        self._static_size = self.static.size if self.static else 0
+        self.frozen_size = self._static_size + (self.bert.checkpoint.size if self.bert else 0)
+
+    def examples(self, sentences: Sequence[Sentence]) -> list[Example]:
+        vectors: Sequence[np.ndarray | None] = [None] * len(sentences)
+        if self.bert:
+            vectors = self.bert.vectors([s.forms for s in sentences], self.bert.views[0])
+        return [
+            Example(
+                [word_key(token, self.config) for token in sentence],
+                bert,
+                [self._look_up(name, sentence) for name in self._tables],
+            )
+            for sentence, bert in zip(sentences, vectors, strict=True)
+        ]
+
+    def _look_up(self, name: str, sentence: Sentence) -> np.ndarray:
+        ids, keys = self._ids[name], self._tables[name].keys
+        return np.array([[ids.get(key, UNKNOWN) for key in keys(t)] for t in sentence], np.int32)
+
+    def batch(
+        self, examples: Sequence[Example], random: np.random.Generator | None = None
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the inputs, each [length, batch, ...], and the lengths. `random` means training."""
+        first = int(self.uses_root)  # The root's frozen vectors are zero.
+        lengths = [first + len(example.words) for example in examples]
+        shape = (max(lengths), len(examples))
+        frozen = np.zeros((*shape, self.frozen_size), np.float32)
+        ids = {name: np.full((*shape, s.slots), ROOT, np.int32) for name, s in self.shapes.items()}
+        for row, (example, length) in enumerate(zip(examples, lengths, strict=True)):
+            if self.static:
+                frozen[first:length, row, : self._static_size] = self.static.lookup(example.words)
+            if example.bert is not None:
+                frozen[first:length, row, self._static_size :] = example.bert
+            for padded, values in zip(ids.values(), example.ids, strict=True):
+                padded[first:length, row] = values
+        if self.static and self.config.scale_vectors:
+            frozen[:, :, : self._static_size] /= self.static.deviation or 1
+        if random is not None and _WORD_INPUT in ids:
+            words = ids[_WORD_INPUT][first:]
+            words[random.random(words.shape) < self.config.unknown_rate] = UNKNOWN
+        inputs = [frozen] if self.frozen_size else []
+        return [*inputs, *ids.values()], np.array(lengths, np.float32)

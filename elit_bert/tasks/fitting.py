@@ -1,0 +1,161 @@
+"""Train a task's model into a folder, or take up a run that was interrupted."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+
+from elit_bert.backend import Context, to_tensor
+from elit_bert.config import Config, flatten
+from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.embeddings.checkpoint import find_checkpoint
+from elit_bert.embeddings.static import INDEX_FILE, TABLE_FILE, StaticVectors
+from elit_bert.errors import InputError
+from elit_bert.scoring.scorers import count_corpus, percentages
+from elit_bert.tasks import preparation
+from elit_bert.tasks.base import Task
+from elit_bert.tasks.description import DESCRIPTION_FILE, WEIGHTS_FILE, BertSource, Description
+from elit_bert.tasks.features import collect_vocabularies
+from elit_bert.tasks.model import Model
+from elit_bert.training.loop import run_stage
+from elit_bert.training.network_stage import NetworkStage, seed_step
+from elit_bert.training.run_folder import RunFolder, read_result
+
+log = logging.getLogger(__name__)
+
+_MODEL_FILES = (DESCRIPTION_FILE, WEIGHTS_FILE, TABLE_FILE, INDEX_FILE)
+
+
+def fit(
+    task: Task,
+    config: Config,
+    train: list[Sentence],
+    dev: list[Sentence] | None,
+    out: Path,
+    context: Context,
+    *,
+    skip_invalid: bool = False,
+    force: bool = False,
+) -> None:
+    train = preparation.valid_sentences(task, train, skip_invalid)
+    config = preparation.settle_config(task, config, train)
+    if dev is None:
+        train, dev = preparation.hold_out(train)
+    model = build_model(task, config, train, context)
+    metrics = task.metrics(model.description.labels)
+    _check_dev(model, dev, metrics)
+    preparation.warn_of_unseen_labels(model.description.labels, task.collect_labels(config, dev))
+
+    folder = RunFolder(out, _fingerprint(model.description, train, dev))
+    with folder.claim(_MODEL_FILES, force):
+        if read_result(out) is not None:
+            log.info("%s is already trained with this data and these settings", out)
+            return
+        if model.featurizer.bert:
+            model.featurizer.bert.fill_cache(sentence.forms for sentence in train + dev)
+        seed_step(config.training.seed, 0)
+        model.network.initialize(ctx=context)
+        stage = NetworkStage(_Problem(model, train, dev, metrics, out), config.training)
+        log.info("training a %s model on %d sentences, on %s", task.name, len(train), context)
+        minutes = config.training.max_minutes
+        history = run_stage(stage, folder.checkpoint, minutes and 60 * minutes)
+        best = max(history.dev_scores)
+        folder.finish({"metric": stage.metric, "best": best, **vars(history)})
+        log.info("saved %s: dev %s %.2f", out, stage.metric, best)
+
+
+def build_model(task: Task, config: Config, train: Sequence[Sentence], context: Context) -> Model:
+    """Make an uninitialized model from settled settings."""
+    inputs = config.inputs
+    static = None if inputs.vectors == "none" else StaticVectors.from_text(inputs.vectors)
+    bert = None if inputs.bert == "none" else find_checkpoint(inputs.bert)
+    description = Description(
+        task=task.name,
+        corpus_format=train[0].format,
+        bert=BertSource(name=bert.name, revision=bert.revision, digest=bert.digest)
+        if bert
+        else None,
+        vectors_digest=static.digest if static else None,
+        config=config,
+        labels=task.collect_labels(config, train),
+        vocabularies=collect_vocabularies(inputs, train),
+    )
+    return Model(description, static, bert, context)
+
+
+def _check_dev(model: Model, dev: Sequence[Sentence], metrics: Sequence[str]) -> None:
+    """Fail now, not after the first epoch, if the dev data cannot be scored."""
+    scorer = model.description.config.training.scorer
+    available = count_corpus(dev, dev, scorer)
+    if missing := [metric for metric in metrics if metric not in available]:
+        raise InputError(
+            f"cannot score {' and '.join(missing).upper()} on {preparation.name_sources(dev)}: "
+            f"the dev data is empty or lacks that annotation, or the scorer {scorer} has no such score"
+        )
+    model.check_input(dev)
+
+
+def _fingerprint(
+    description: Description, train: Sequence[Sentence], dev: Sequence[Sentence]
+) -> dict[str, Any]:
+    return dict(flatten(description.config.model_dump())) | {
+        "task": description.task,
+        "training data": content_digest(train),
+        "dev data": content_digest(dev),
+        # By content, so that moving these files does not make it another run.
+        "inputs.bert": description.bert and description.bert.digest,
+        "inputs.vectors": description.vectors_digest,
+    }
+
+
+class _Problem:
+    """A model with its data, as `NetworkStage` wants it."""
+
+    def __init__(
+        self,
+        model: Model,
+        train: Sequence[Sentence],
+        dev: Sequence[Sentence],
+        metrics: Sequence[str],
+        out: Path,
+    ) -> None:
+        self._model, self._train, self._dev, self._metrics, self._out = (
+            model,
+            train,
+            dev,
+            metrics,
+            out,
+        )
+        self._train_examples = model.featurizer.examples(train)
+        self._dev_examples = model.featurizer.examples(dev)
+        self.network, self.context = model.network, model.context
+        self.lengths: Sequence[int] = [len(s) + model.featurizer.uses_root for s in train]
+        self.dev_words = sum(map(len, dev))
+        self.metric = "/".join(metrics).upper()
+
+    def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
+        inputs, lengths = self._model.featurizer.batch(
+            [self._train_examples[i] for i in batch], random
+        )
+        sentences = [self._train[index] for index in batch]
+        return [
+            [to_tensor(array, self.context) for array in inputs],
+            to_tensor(lengths, self.context),
+            [
+                [to_tensor(a, self.context) for a in head.targets(sentences)]
+                for head in self.network.heads
+            ],
+        ]
+
+    def evaluate(self) -> float:
+        predicted = [sentence.copy() for sentence in self._dev]
+        self._model.annotate(predicted, self._dev_examples)
+        scorer = self._model.description.config.training.scorer
+        scores = percentages(count_corpus(self._dev, predicted, scorer))
+        return mean(scores[metric] for metric in self._metrics)
+
+    def keep(self) -> None:
+        self._model.save(self._out)

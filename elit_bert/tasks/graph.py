@@ -1,0 +1,42 @@
+"""Dependency graph parsing: SDP, SemEval-2016, or the DEPS column of CoNLL-U."""
+
+from collections.abc import Sequence
+
+from elit_bert.config import Config
+from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.errors import InputError
+from elit_bert.heads.base import Head
+from elit_bert.heads.biaffine import ArcLabels
+from elit_bert.heads.graph import GraphHead
+from elit_bert.tasks import presets
+from elit_bert.tasks.base import Task, Vocabularies
+
+_ATTACHED_SHARE = 0.99  # Above this, a word without a head is a slip and not part of the scheme.
+
+
+class GraphTask(Task):
+    name = "graph"
+    presets = {"paper": presets.PAPER_GRAPH, "fast": presets.FAST_GRAPH}
+    uses_root = True
+
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        attached = [bool(token.edges) for s in sentences if s.has_graph for token in s]
+        if not has_column(sentences, "edges") or not any(attached):
+            raise InputError(
+                f"cannot train a graph parser: most sentences in {source} have no graph (in "
+                "CoNLL-U, the DEPS column). For SemEval-2016 data in which no word has two "
+                "heads, pass --format semeval16"
+            )
+        if config.head.attach_all != "auto":
+            return config
+        return config.updated({"head.attach_all": sum(attached) > _ATTACHED_SHARE * len(attached)})
+
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+        arcs = ((e.head, e.label) for s in sentences for token in s for e in token.word_edges)
+        return ArcLabels.collect(arcs)._asdict()
+
+    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
+        return [GraphHead(input_size, ArcLabels(**labels), config.head)]
+
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        return ["lf"]

@@ -1,0 +1,79 @@
+"""The settings of each task under `paper` and `fast`, as changes to `Config`'s defaults."""
+
+from typing import Any
+
+Settings = dict[str, Any]
+
+# He and Choi, Table 15. docs/fidelity.md gives the source of what the table leaves out.
+PAPER_TAGGER: Settings = {
+    "inputs.layers": "last",
+    "encoder.input_dropout": 0.5,
+    "encoder.projection": "square",
+    "encoder.layers": 1,
+    "encoder.size": 256,
+    "encoder.dropout": 0.5,
+    "head.columns": "finest",
+    "head.transition_deviation": 1.0,
+    "head.loss_mean": "sentence",
+    "training.epochs": 150,
+    "training.batch_sentences": 32,
+    "training.optimizer": "sgd",
+    "training.learning_rate": 0.1,
+    "training.clip": 5.0,
+    "training.schedule": "plateau",
+    "training.decay": 0.5,
+    "training.patience": 2,
+}
+
+# He and Choi, Table 16.
+_PAPER_PARSER: Settings = {
+    "inputs.layers": "last",
+    "inputs.word_key": "lemma",
+    "inputs.scale_vectors": True,
+    "inputs.min_count": 3,
+    "inputs.tags": "auto",
+    "inputs.tag_size": 100,
+    "inputs.token_dropout": 0.33,
+    "encoder.input_dropout": 0.33,
+    "encoder.layers": 3,
+    "encoder.size": 400,
+    "encoder.dropout": 0.33,
+    "encoder.recurrent_dropout": 0.33,
+    "encoder.init": "orthonormal",
+    "head.arc_size": 500,
+    "head.label_size": 100,
+    "head.dropout": 0.33,
+    "training.steps": 50_000,
+    "training.batch_words": 5000,
+    "training.eval_steps": 100,
+    "training.learning_rate": 1e-3,
+    "training.beta1": 0.9,
+    "training.beta2": 0.9,
+    "training.epsilon": 1e-12,
+    "training.schedule": "exponential",
+    "training.decay": 0.75,
+    "training.decay_steps": 5000,
+}
+PAPER_TREE: Settings = _PAPER_PARSER | {"training.scorer": "conllx"}
+PAPER_GRAPH: Settings = _PAPER_PARSER | {"head.loss_mean": "pair"}
+
+_FAST: Settings = {
+    "inputs.word_size": 64,
+    "inputs.unknown_rate": 0.15,
+    "inputs.spelling_size": 16,
+    "inputs.scale_vectors": True,
+    "encoder.input_dropout": 0.2,
+    "encoder.dropout": 0.25,
+    "training.batch_words": 700,
+    "training.min_batches": 20,
+    "training.learning_rate": 0.003,
+    "training.beta2": 0.98,
+    "training.epsilon": 1e-8,
+}
+FAST_TAGGER: Settings = _FAST | {
+    "encoder.layers": 1,
+    "encoder.input_dropout": 0.3,
+    "training.epochs": 15,
+}
+FAST_TREE: Settings = _FAST | {"head.arc_size": 256, "head.label_size": 64, "head.dropout": 0.2}
+FAST_GRAPH: Settings = FAST_TREE | {"head.label_size": 48, "head.attach_all": "auto"}

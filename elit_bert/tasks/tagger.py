@@ -1,0 +1,44 @@
+"""Part-of-speech tagging: one CRF for each tag column."""
+
+from collections.abc import Sequence
+
+from elit_bert.config import Config
+from elit_bert.corpus.sentence import BLANK, COLUMN_NAMES, Sentence, has_column
+from elit_bert.errors import InputError
+from elit_bert.heads.base import Head
+from elit_bert.heads.tags import TagHead
+from elit_bert.tasks import presets
+from elit_bert.tasks.base import Task, Vocabularies
+
+TAG_COLUMNS = ("upos", "xpos")  # from coarse to fine
+
+
+class TaggerTask(Task):
+    name = "tagger"
+    presets = {"paper": presets.PAPER_TAGGER, "fast": presets.FAST_TAGGER}
+    uses_root = False
+
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        asked = config.head.columns
+        wanted = [asked] if asked in TAG_COLUMNS else TAG_COLUMNS
+        present = [column for column in wanted if has_column(sentences, column)]
+        if not present:
+            names = " or ".join(COLUMN_NAMES[column] for column in wanted)
+            raise InputError(f"cannot train a tagger: most words in {source} have no {names}")
+        if config.inputs.tags != "none":
+            raise InputError("a tagger cannot read tags as its input; set inputs.tags=none")
+        both = asked == "all" and len(present) > 1
+        return config.updated({"head.columns": "all" if both else present[-1]})
+
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+        return {
+            column: sorted({getattr(token, column) for s in sentences for token in s} - {BLANK})
+            for column in TAG_COLUMNS
+            if config.head.columns in ("all", column)
+        }
+
+    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
+        return [TagHead(input_size, c, labels[c], config.head) for c in self.metrics(labels)]
+
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        return [column for column in TAG_COLUMNS if column in labels]

@@ -1,0 +1,39 @@
+"""Dependency tree parsing."""
+
+from collections.abc import Sequence
+
+from elit_bert.config import Config
+from elit_bert.corpus.sentence import Sentence, has_column, tree_fault
+from elit_bert.errors import InputError
+from elit_bert.heads.base import Head
+from elit_bert.heads.biaffine import ArcLabels
+from elit_bert.heads.tree import TreeHead
+from elit_bert.tasks import presets
+from elit_bert.tasks.base import Task, Vocabularies
+
+
+class TreeTask(Task):
+    name = "tree"
+    presets = {"paper": presets.PAPER_TREE, "fast": presets.FAST_TREE}
+    uses_root = True
+
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        if not has_column(sentences, "head"):
+            hint = "; it has graphs, for `train graph`" if has_column(sentences, "edges") else ""
+            raise InputError(
+                f"cannot train a tree parser: most words in {source} have no head{hint}"
+            )
+        return config
+
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+        arcs = ((t.head, t.deprel) for s in sentences for t in s if t.head is not None)
+        return ArcLabels.collect(arcs)._asdict()
+
+    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
+        return [TreeHead(input_size, ArcLabels(**labels), config.head)]
+
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        return ["las"]
+
+    def fault(self, sentence: Sentence) -> str | None:
+        return tree_fault(sentence)

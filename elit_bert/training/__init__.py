@@ -1,0 +1,1 @@
+"""Stages, schedules and checkpoints. Nothing here knows a task."""

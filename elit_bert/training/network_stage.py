@@ -1,0 +1,117 @@
+"""Gradient training of a hybridized loss, exactly resumable."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from elit_bert import runtime
+from elit_bert.backend import (
+    Context,
+    HybridBlock,
+    Tensor,
+    get_weights,
+    mx,
+    named_parameters,
+    set_weights,
+    to_tensor,
+)
+from elit_bert.batching import length_batches
+from elit_bert.config import TrainingConfig
+from elit_bert.training.schedules import learning_rate
+
+_RELEASE_MEMORY_STEPS = 50
+_PREDICTION_SPEED_UP = 2.5  # over training, for each word
+
+
+class Problem(Protocol):
+    """What a task gives the stage."""
+
+    network: HybridBlock  # returns the loss
+    context: Context
+    lengths: Sequence[int]  # of the training examples
+    dev_words: int
+    metric: str
+
+    def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
+        """Return the network's arguments for these examples."""
+
+    def evaluate(self) -> float: ...
+
+    def keep(self) -> None: ...
+
+
+def seed_step(seed: int, *counters: int) -> np.random.Generator:
+    """Seed MXNet and return a NumPy generator. MXNet's random state cannot be saved."""
+    random = np.random.default_rng([seed, *counters])
+    mx.random.seed(int(random.integers(2**31)))
+    return random
+
+
+class NetworkStage:
+    def __init__(self, problem: Problem, config: TrainingConfig) -> None:
+        self._problem, self._config = problem, config
+        self.metric, self.evaluate, self.keep = problem.metric, problem.evaluate, problem.keep
+        self._epoch_batches = lru_cache(maxsize=1)(self._plan_epoch)
+        self._epoch_steps = len(self._epoch_batches(0))
+        self.steps = config.steps or config.epochs * self._epoch_steps
+        self.eval_steps = config.eval_steps or self._epoch_steps
+        words_per_step = sum(problem.lengths) / self._epoch_steps
+        self.eval_cost = problem.dev_words / words_per_step / _PREDICTION_SPEED_UP
+        self._parameters = dict(sorted(named_parameters(problem.network).items()))
+        self._start_optimizer(steps_done=0)
+
+    def _start_optimizer(self, steps_done: int) -> None:
+        config = self._config
+        options = {"clip_gradient": config.clip or None, "begin_num_update": steps_done}
+        if config.optimizer == "adam":
+            options |= {"beta1": config.beta1, "beta2": config.beta2, "epsilon": config.epsilon}
+        parameters = list(self._parameters.values())
+        self._trainer = mx.gluon.Trainer(parameters, config.optimizer, options, kvstore=None)
+
+    def _plan_epoch(self, epoch: int) -> list[list[int]]:
+        config, lengths = self._config, self._problem.lengths
+        random = np.random.default_rng([config.seed, 1, epoch])
+        if size := config.batch_sentences:
+            order = random.permutation(len(lengths)).tolist()
+            return [order[start : start + size] for start in range(0, len(order), size)]
+        # A small corpus gets smaller batches, or it would get too few updates.
+        budget = min(config.batch_words, sum(lengths) // config.min_batches)
+        return length_batches(lengths, budget, random)
+
+    def step(self, number: int, progress: float, dev_scores: Sequence[float]) -> float:
+        epoch, position = divmod(number, self._epoch_steps)
+        random = seed_step(self._config.seed, 2, number)
+        arguments = self._problem.arguments(self._epoch_batches(epoch)[position], random)
+        with mx.autograd.record():
+            loss = self._problem.network(*arguments)
+        loss.backward()
+        self._trainer.set_learning_rate(
+            learning_rate(self._config, progress, self.steps, dev_scores)
+        )
+        self._trainer.step(1)
+        if number % _RELEASE_MEMORY_STEPS == 0:
+            runtime.release_memory()
+        return float(loss.asscalar())  # Waiting here keeps MXNet's queue, and its memory, short.
+
+    # Trainer.save_states writes a pickle, so the moments are read and set directly.
+    def _moments(self) -> dict[int, Sequence[Tensor] | None]:
+        return self._trainer._updaters[0].states  # type: ignore[no-any-return]
+
+    def save_state(self) -> dict[str, np.ndarray]:
+        arrays = get_weights(self._problem.network)
+        for index, name in enumerate(self._parameters):
+            for order, moment in enumerate(self._moments().get(index) or (), start=1):
+                arrays[f"{name}:moment{order}"] = moment.asnumpy()
+        return arrays
+
+    def load_state(self, arrays: dict[str, np.ndarray], steps_done: int) -> None:
+        context = self._problem.context
+        set_weights(self._problem.network, arrays, context)
+        self._start_optimizer(steps_done)
+        for index, name in enumerate(self._parameters):
+            keys = [key for key in (f"{name}:moment1", f"{name}:moment2") if key in arrays]
+            if keys:
+                self._moments()[index] = tuple(to_tensor(arrays[key], context) for key in keys)
+                self._trainer._updaters[0].states_synced[index] = True

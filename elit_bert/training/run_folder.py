@@ -1,0 +1,65 @@
+"""An output folder belongs to one run: the same data, settings and seed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from elit_bert.errors import InputError
+from elit_bert.storage.atomic import read_json, write_json
+
+RUN_FILE, CHECKPOINT_FILE = "run.json", "checkpoint.safetensors"
+
+
+class RunFolder:
+    def __init__(self, path: Path, fingerprint: Mapping[str, Any]) -> None:
+        self.path, self._fingerprint = path, dict(fingerprint)
+        self.checkpoint = path / CHECKPOINT_FILE
+
+    @contextmanager
+    def claim(self, products: Sequence[str], force: bool) -> Iterator[None]:
+        """Hold the folder. `products` are the files that training writes and `force` removes."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file; --out names a folder")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock", timeout=0).acquire()
+        except Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        with lock:
+            owned = [self.path / name for name in (RUN_FILE, *products, CHECKPOINT_FILE)]
+            # A run that has produced nothing has nothing to protect.
+            if force or not any(path.exists() for path in owned[1:]):
+                for path in owned:
+                    path.unlink(missing_ok=True)
+                self._write(result=None)
+            elif difference := self._difference():
+                raise InputError(
+                    f"{self.path} holds another model ({difference}); "
+                    "choose another --out, or pass --force to replace it"
+                )
+            for leftover in self.path.glob(".*.partial"):
+                leftover.unlink()
+            yield
+
+    def finish(self, result: Mapping[str, Any]) -> None:
+        self._write(result)
+        self.checkpoint.unlink(missing_ok=True)
+
+    def _write(self, result: Mapping[str, Any] | None) -> None:
+        write_json(self.path / RUN_FILE, {"fingerprint": self._fingerprint, "result": result})
+
+    def _difference(self) -> str | None:
+        if not (self.path / RUN_FILE).exists():
+            return f"it has no {RUN_FILE}"
+        stored = read_json(self.path / RUN_FILE).get("fingerprint", {})
+        changed = [key for key, value in self._fingerprint.items() if stored.get(key) != value]
+        return f"it differs in {', '.join(changed)}" if changed else None
+
+
+def read_result(folder: Path) -> dict[str, Any] | None:
+    """What a finished run recorded, or None while it is unfinished."""
+    path = folder / RUN_FILE
+    return read_json(path).get("result") if path.exists() else None
