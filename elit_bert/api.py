@@ -95,19 +95,10 @@ def train(
     Later settings win: the preset, the TOML file `config`, `settings`, then the named
     arguments. `bert="none"` trains without BERT. Called again, an interrupted run resumes.
     """
-    reader = SourceReader(format, encoding)
-    train_sentences = list(reader.read(train))
-    dev_sentences = None if dev is None else list(reader.read(dev))
-    context = _start(device, threads)
-    from elit_bert.config import Config, read_settings
-    from elit_bert.tasks.catalog import find_task
-    from elit_bert.tasks.fitting import fit
-    from elit_bert.tasks.model import load_model
+    from elit_bert.config import read_settings
+    from elit_bert.tasks.presets import preset_config
 
-    chosen = find_task(task)
-    if preset not in chosen.presets:
-        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(chosen.presets)}")
-    full = Config().updated(chosen.presets[preset])
+    full = preset_config(task, preset)
     if config is not None:
         full = full.updated(read_settings(config), source=str(config))
     named = {
@@ -117,18 +108,14 @@ def train(
         "training.max_minutes": max_minutes,
     }
     full = full.updated(settings or {}).updated({k: v for k, v in named.items() if v is not None})
-    fit(
-        chosen,
-        full,
-        train_sentences,
-        dev_sentences,
-        Path(out),
-        context,
-        skip_invalid=skip_invalid,
-        force=force,
-    )
-    return load_model(
-        Path(out), context, bert=None if full.inputs.bert == "auto" else full.inputs.bert
+    reader = SourceReader(format, encoding)
+    training = list(reader.read(train))
+    tuning = None if dev is None else list(reader.read(dev))
+    context = _start(device, threads)
+    from elit_bert.tasks.fitting import fit
+
+    return fit(
+        task, full, training, tuning, Path(out), context, skip_invalid=skip_invalid, force=force
     )
 
 

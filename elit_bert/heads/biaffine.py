@@ -11,7 +11,6 @@ from elit_bert.corpus.sentence import BLANK
 from elit_bert.heads.base import Head, mean_weights
 from elit_bert.layers.biaffine import ArcScorer, LabelScorer
 
-
 _PAIRS_PER_CALL = 8192
 
 

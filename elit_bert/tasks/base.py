@@ -1,8 +1,8 @@
 """What sets one task apart from another."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from elit_bert.config import Config
 from elit_bert.corpus.sentence import Sentence
@@ -13,7 +13,6 @@ Vocabularies = dict[str, list[str]]
 
 class Task(ABC):
     name: ClassVar[str]
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]]
     uses_root: ClassVar[bool]  # whether a root position precedes the words
 
     @abstractmethod

@@ -17,6 +17,7 @@ from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import count_corpus, percentages
 from elit_bert.tasks import preparation
 from elit_bert.tasks.base import Task
+from elit_bert.tasks.catalog import find_task
 from elit_bert.tasks.description import DESCRIPTION_FILE, WEIGHTS_FILE, BertSource, Description
 from elit_bert.tasks.features import collect_vocabularies
 from elit_bert.tasks.model import Model
@@ -30,7 +31,7 @@ _MODEL_FILES = (DESCRIPTION_FILE, WEIGHTS_FILE, TABLE_FILE, INDEX_FILE)
 
 
 def fit(
-    task: Task,
+    task_name: str,
     config: Config,
     train: list[Sentence],
     dev: list[Sentence] | None,
@@ -39,7 +40,9 @@ def fit(
     *,
     skip_invalid: bool = False,
     force: bool = False,
-) -> None:
+) -> Model:
+    """Return the model with the weights that scored best on the dev data."""
+    task = find_task(task_name)
     train = preparation.valid_sentences(task, train, skip_invalid)
     config = preparation.settle_config(task, config, train)
     if dev is None:
@@ -53,18 +56,26 @@ def fit(
     with folder.claim(_MODEL_FILES, force):
         if read_result(out) is not None:
             log.info("%s is already trained with this data and these settings", out)
-            return
-        if model.featurizer.bert:
-            model.featurizer.bert.fill_cache(sentence.forms for sentence in train + dev)
-        seed_step(config.training.seed, 0)
-        model.network.initialize(ctx=context)
-        stage = NetworkStage(_Problem(model, train, dev, metrics, out), config.training)
-        log.info("training a %s model on %d sentences, on %s", task.name, len(train), context)
-        minutes = config.training.max_minutes
-        history = run_stage(stage, folder.checkpoint, minutes and 60 * minutes)
-        best = max(history.dev_scores)
-        folder.finish({"metric": stage.metric, "best": best, **vars(history)})
-        log.info("saved %s: dev %s %.2f", out, stage.metric, best)
+        else:
+            _train(model, train, dev, metrics, folder)
+        model.load_weights(out)
+    return model
+
+
+def _train(
+    model: Model, train: list[Sentence], dev: list[Sentence], metrics: list[str], folder: RunFolder
+) -> None:
+    config = model.description.config.training
+    if model.featurizer.bert:
+        model.featurizer.bert.fill_cache(sentence.forms for sentence in train + dev)
+    seed_step(config.seed, 0)
+    model.network.initialize(ctx=model.context)
+    stage = NetworkStage(_Problem(model, train, dev, metrics, folder.path), config)
+    log.info("training a %s model on %d sentences, on %s", model.task, len(train), model.context)
+    history = run_stage(stage, folder.checkpoint, config.max_minutes and 60 * config.max_minutes)
+    best = max(history.dev_scores)
+    folder.finish({"metric": stage.metric, "best": best, **vars(history)})
+    log.info("saved %s: dev %s %.2f", folder.path, stage.metric, best)
 
 
 def build_model(task: Task, config: Config, train: Sequence[Sentence], context: Context) -> Model:

@@ -8,7 +8,6 @@ from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.graph import GraphHead
-from elit_bert.tasks import presets
 from elit_bert.tasks.base import Task, Vocabularies
 
 _ATTACHED_SHARE = 0.99  # Above this, a word without a head is a slip and not part of the scheme.
@@ -16,7 +15,6 @@ _ATTACHED_SHARE = 0.99  # Above this, a word without a head is a slip and not pa
 
 class GraphTask(Task):
     name = "graph"
-    presets = {"paper": presets.PAPER_GRAPH, "fast": presets.FAST_GRAPH}
     uses_root = True
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:

@@ -110,6 +110,14 @@ class Model:
             for head in self.network.heads:
                 head.annotate(states, [sentences[index] for index in batch])
 
+    def load_weights(self, folder: Path) -> None:
+        try:
+            set_weights(self.network, load_arrays(folder / WEIGHTS_FILE)[0], self.context)
+        except ValueError as error:
+            raise InputError(
+                f"{folder / WEIGHTS_FILE} does not fit {DESCRIPTION_FILE}: {error}"
+            ) from None
+
     def save(self, folder: Path) -> None:
         if self.featurizer.static:
             self.featurizer.static.copy_to(folder)
@@ -137,9 +145,9 @@ def load_model(folder: Path, context: Context, bert: str | None = None) -> Model
     static = StaticVectors(folder) if description.vectors_digest else None
     try:
         model = Model(description, static, checkpoint, context)
-        set_weights(model.network, load_arrays(folder / WEIGHTS_FILE)[0], context)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"the model in {folder} is damaged: {error}") from None
+    model.load_weights(folder)
     return model
 
 

@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from elit_bert.config import Config
+from elit_bert.errors import InputError
+
 Settings = dict[str, Any]
 
 # He and Choi, Table 15. docs/fidelity.md gives the source of what the table leaves out.
-PAPER_TAGGER: Settings = {
+_PAPER_TAGGER: Settings = {
     "inputs.layers": "last",
     "encoder.input_dropout": 0.5,
     "encoder.projection": "square",
@@ -54,8 +57,8 @@ _PAPER_PARSER: Settings = {
     "training.decay": 0.75,
     "training.decay_steps": 5000,
 }
-PAPER_TREE: Settings = _PAPER_PARSER | {"training.scorer": "conllx"}
-PAPER_GRAPH: Settings = _PAPER_PARSER | {"head.loss_mean": "pair"}
+_PAPER_TREE: Settings = _PAPER_PARSER | {"training.scorer": "conllx"}
+_PAPER_GRAPH: Settings = _PAPER_PARSER | {"head.loss_mean": "pair"}
 
 _FAST: Settings = {
     "inputs.word_size": 64,
@@ -70,10 +73,24 @@ _FAST: Settings = {
     "training.beta2": 0.98,
     "training.epsilon": 1e-8,
 }
-FAST_TAGGER: Settings = _FAST | {
+_FAST_TAGGER: Settings = _FAST | {
     "encoder.layers": 1,
     "encoder.input_dropout": 0.3,
     "training.epochs": 15,
 }
-FAST_TREE: Settings = _FAST | {"head.arc_size": 256, "head.label_size": 64, "head.dropout": 0.2}
-FAST_GRAPH: Settings = FAST_TREE | {"head.label_size": 48, "head.attach_all": "auto"}
+_FAST_TREE: Settings = _FAST | {"head.arc_size": 256, "head.label_size": 64, "head.dropout": 0.2}
+_FAST_GRAPH: Settings = _FAST_TREE | {"head.label_size": 48, "head.attach_all": "auto"}
+
+_PRESETS = {
+    "tagger": {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER},
+    "tree": {"paper": _PAPER_TREE, "fast": _FAST_TREE},
+    "graph": {"paper": _PAPER_GRAPH, "fast": _FAST_GRAPH},
+}
+
+
+def preset_config(task: str, preset: str) -> Config:
+    if task not in _PRESETS:
+        raise InputError(f"unknown task {task!r}; choose from {', '.join(_PRESETS)}")
+    if preset not in _PRESETS[task]:
+        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(_PRESETS[task])}")
+    return Config().updated(_PRESETS[task][preset])

@@ -7,7 +7,6 @@ from elit_bert.corpus.sentence import BLANK, COLUMN_NAMES, Sentence, has_column
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.tags import TagHead
-from elit_bert.tasks import presets
 from elit_bert.tasks.base import Task, Vocabularies
 
 TAG_COLUMNS = ("upos", "xpos")  # from coarse to fine
@@ -15,7 +14,6 @@ TAG_COLUMNS = ("upos", "xpos")  # from coarse to fine
 
 class TaggerTask(Task):
     name = "tagger"
-    presets = {"paper": presets.PAPER_TAGGER, "fast": presets.FAST_TAGGER}
     uses_root = False
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:

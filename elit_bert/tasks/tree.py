@@ -8,13 +8,11 @@ from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.tree import TreeHead
-from elit_bert.tasks import presets
 from elit_bert.tasks.base import Task, Vocabularies
 
 
 class TreeTask(Task):
     name = "tree"
-    presets = {"paper": presets.PAPER_TREE, "fast": presets.FAST_TREE}
     uses_root = True
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:

@@ -1,0 +1,1 @@
+"""The experiments of the paper: their data, runs, tables and report."""

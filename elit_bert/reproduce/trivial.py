@@ -1,0 +1,44 @@
+"""Baselines without a network. A model that does not beat them has learned nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from elit_bert.corpus.sentence import Edge, Sentence
+
+Value = TypeVar("Value", bound=Hashable)
+
+_NEIGHBOUR = "each word attached to a neighbour, with its most frequent side and label"
+DESCRIPTIONS = {"tagger": "each word's most frequent tag", "tree": _NEIGHBOUR, "graph": _NEIGHBOUR}
+
+
+def predict_trivially(
+    task: str, train: Sequence[Sentence], test: Sequence[Sentence]
+) -> list[Sentence]:
+    predicted = [Sentence.from_forms(sentence.forms) for sentence in test]
+    if task == "tagger":
+        tag_of = _most_frequent((token.form, token.xpos) for s in train for token in s)
+        for token in (token for sentence in predicted for token in sentence):
+            token.xpos = tag_of(token.form)
+        return predicted
+    arc_of = _most_frequent(
+        (token.form, (1 if edge.head > word else -1, edge.label))
+        for sentence in train
+        for word, token in enumerate(sentence, start=1)
+        for edge in (token.word_edges if task == "graph" else [Edge(token.head or 0, token.deprel)])
+    )
+    for sentence in predicted:
+        for word, token in enumerate(sentence, start=1):
+            side, token.deprel = arc_of(token.form)
+            token.head = (word + side) % (len(sentence) + 1)  # Past either end lies the root.
+            token.edges = (Edge(token.head, token.deprel),)
+    return predicted
+
+
+def _most_frequent(pairs: Iterable[tuple[str, Value]]) -> Callable[[str], Value]:
+    by_form: dict[str, Counter[Value]] = defaultdict(Counter)
+    overall: Counter[Value] = Counter()
+    for form, value in pairs:
+        by_form[form][value] += 1
+        overall[value] += 1
+    return lambda form: by_form.get(form, overall).most_common(1)[0][0]

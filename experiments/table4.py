@@ -1,0 +1,8 @@
+"""Table 4 of He and Choi: syntactic parsing. Takes the flags of `elit-bert reproduce`."""
+
+import sys
+
+from elit_bert.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["reproduce", "--only", "table4", *sys.argv[1:]]))

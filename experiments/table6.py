@@ -1,0 +1,8 @@
+"""Table 6 of He and Choi: semantic parsing in Chinese. Takes the flags of `elit-bert reproduce`."""
+
+import sys
+
+from elit_bert.cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main(["reproduce", "--only", "table6", *sys.argv[1:]]))

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Set up .venv, then reproduce the paper's tables or run the tests.
+set -euo pipefail
+
+usage() {
+  cat <<'EOF'
+usage: ./run_all.sh [--gpu | --cpu] [--setup-only | --tests] [ARGUMENT...]
+
+Makes .venv and installs the pinned requirements, then reproduces the tables.
+  --gpu, --cpu   choose the stack (default: the GPU's if there is an NVIDIA driver)
+  --setup-only   stop after installing
+  --tests        run the tests instead; other arguments go to pytest
+Other arguments go to `elit-bert reproduce`, such as --only table4 or --dry-run.
+EOF
+}
+
+stack=auto
+action=reproduce
+arguments=()
+for argument in "$@"; do
+  case $argument in
+    --gpu | --cpu) stack=${argument#--} ;;
+    --setup-only) action=setup ;;
+    --tests) action=tests ;;
+    -h | --help) usage && exit 0 ;;
+    *) arguments+=("$argument") ;;
+  esac
+done
+
+# Relative folders mean the caller's, although the work happens in the checkout.
+for name in ELIT_BERT_DATA ELIT_BERT_CACHE; do
+  case ${!name:-/} in /* | "~"*) ;; *) export "$name=$PWD/${!name}" ;; esac
+done
+cd "$(dirname "${BASH_SOURCE[0]}")"
+source scripts/environment.sh
+
+if [[ $stack == gpu && $action != setup ]] && ! has_nvidia_driver; then
+  fail "--gpu needs an NVIDIA driver (libcuda.so.1), and there is none. To install for another machine, add --setup-only."
+fi
+set_up "$stack"
+
+case $action in
+  setup) say "ready: source .venv/bin/activate, then elit-bert --help" ;;
+  tests)
+    install_once tools requirements-dev.txt
+    exec .venv/bin/python -m pytest ${arguments[@]+"${arguments[@]}"}
+    ;;
+  reproduce) exec .venv/bin/python -m elit_bert reproduce ${arguments[@]+"${arguments[@]}"} ;;
+esac

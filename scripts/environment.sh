@@ -1,0 +1,134 @@
+# Sourced by run_all.sh from the checkout's root: checks the machine and fills .venv.
+# shellcheck shell=bash
+
+say() { echo "run_all.sh: $*" >&2; }
+fail() { say "$*" && exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+has_library() {
+  local folder folders
+  IFS=: read -ra folders <<<"${LD_LIBRARY_PATH:-}"
+  for folder in ${folders[@]+"${folders[@]}"}; do
+    [[ -e $folder/$1 ]] && return 0
+  done
+  [[ $(PATH=$PATH:/sbin:/usr/sbin ldconfig -p 2>/dev/null) == *"$1 "* ]]
+}
+
+has_nvidia_driver() { has_library libcuda.so.1 || nvidia-smi -L &>/dev/null; }
+
+# GluonNLP is compiled on installation, so the Python needs its headers as well as venv.
+is_usable_python() {
+  "$1" -c '
+import ensurepip, os, sys, sysconfig, venv
+header = os.path.join(sysconfig.get_path("include"), "Python.h")
+sys.exit(sys.version_info[:2] != (3, 11) or not os.path.exists(header))' &>/dev/null
+}
+
+find_python() {
+  local candidate
+  for candidate in python3.11 python3 python; do
+    is_usable_python "$candidate" && echo "$candidate" && return 0
+  done
+  return 1
+}
+
+has_venv() { [[ -f .venv/created ]] && is_usable_python .venv/bin/python; }
+
+# Reports everything that is missing at once, before anything is downloaded.
+check_machine() {
+  local platform missing=()
+  platform="$(uname -s) $(uname -m)"
+  [[ $platform == "Linux x86_64" ]] ||
+    fail "MXNet 1.9.1 works only on x86-64 Linux (on Windows, in WSL 2), and this is $platform."
+  if [[ ! -f .venv/installed-stack ]] &&
+    ! echo '#include <stdlib.h>' | ${CC:-cc} -fsyntax-only -x c - &>/dev/null; then
+    missing+=("a C compiler with the C library's headers, to build GluonNLP (apt: gcc libc6-dev; dnf: gcc)")
+  fi
+  has_library libgomp.so.1 || missing+=("libgomp.so.1, for MXNet (apt: libgomp1; dnf: libgomp)")
+  has_library libquadmath.so.0 ||
+    missing+=("libquadmath.so.0, for MXNet (apt: libquadmath0; dnf: libquadmath)")
+  if ! has_venv && ! find_python >/dev/null && ! has uv && ! python3 -m pip --version &>/dev/null; then
+    missing+=("Python 3.11 with venv and headers (apt: python3.11-venv python3.11-dev), or uv or pip to fetch it (apt: python3-pip)")
+  fi
+  if ((${#missing[@]})); then
+    say "nothing was downloaded, because this machine lacks:"
+    printf '  - %s\n' "${missing[@]}" >&2
+    exit 1
+  fi
+}
+
+make_venv() {
+  local python uv=uv
+  if [[ -e .venv && ! -f .venv/pyvenv.cfg ]] && ! rmdir .venv 2>/dev/null; then
+    fail ".venv exists but is not a virtual environment; move it away."
+  fi
+  if [[ -e .venv && ! -f .venv/created ]] && .venv/bin/python -c 'import sys
+sys.exit(sys.version_info[:2] == (3, 11))' 2>/dev/null; then
+    fail ".venv was made by hand with another Python than 3.11; move it away."
+  fi
+  if python=$(find_python); then
+    "$python" -m venv .venv
+  else
+    say "there is no Python 3.11 with venv and headers, so uv will provide one"
+    if ! has uv; then
+      uv=.tools/bin/uv
+      [[ -x $uv ]] || python3 -m pip install --quiet --target .tools uv
+    fi
+    "$uv" venv --quiet --seed --allow-existing --managed-python --python 3.11 .venv ||
+      fail "uv could not provide Python 3.11; install it with its venv module and headers."
+  fi
+  rm -f .venv/installed-*
+  touch .venv/created
+}
+
+pip_in_venv() { .venv/bin/python -m pip --quiet --disable-pip-version-check "$@"; }
+
+# A stamp is written only after success, so an interrupted installation is taken up again.
+stamp_of() { echo "$PWD $1 $(cat "$1" pyproject.toml | cksum)"; }
+is_installed() { [[ -f .venv/installed-$1 && $(<".venv/installed-$1") == "$(stamp_of "$2")" ]]; }
+
+install_once() {
+  local name=$1 requirements=$2
+  is_installed "$name" "$requirements" && return 0
+  say "installing $requirements"
+  rm -f ".venv/installed-$name"
+  if [[ $name == stack ]]; then
+    pip_in_venv --quiet uninstall --yes mxnet mxnet-cu112 # They overwrite each other's files.
+  fi
+  pip_in_venv install --requirement "$requirements" --editable . ||
+    fail "pip could not install $requirements; its message is above."
+  stamp_of "$requirements" >".venv/installed-$name"
+}
+
+# In a process of its own, because a broken CUDA stack can crash rather than raise.
+try_device() {
+  .venv/bin/python -c '
+import sys
+from elit_bert import ElitBertError
+try:
+    from elit_bert.backend import choose_context
+    choose_context(sys.argv[1])
+except ElitBertError as error:
+    sys.exit(str(error))' "$1"
+}
+
+set_up() {
+  local stack=$1
+  check_machine
+  has_venv || make_venv
+  [[ $stack == gpu ]] && rm -f .venv/gpu-failed
+  if [[ $stack == gpu ]] || { [[ $stack == auto && ! -f .venv/gpu-failed ]] && has_nvidia_driver; }; then
+    install_once stack requirements.txt
+    if ! has_nvidia_driver; then
+      say "the GPU stack is installed but untried: this machine has no NVIDIA driver"
+      return 0
+    fi
+    try_device gpu && say "the GPU passed a forward and backward step" && return 0
+    [[ $stack == gpu ]] && fail "the GPU failed a forward and backward step; --cpu runs without it."
+    touch .venv/gpu-failed
+  fi
+  if [[ $stack == auto && -f .venv/gpu-failed ]]; then
+    say "using the CPU, because the GPU failed a forward and backward step; --gpu tries it again"
+  fi
+  install_once stack requirements-cpu.txt
+}

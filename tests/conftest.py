@@ -1,0 +1,65 @@
+import functools
+import http.server
+import threading
+
+import pytest
+
+import elit_bert
+from tests.reference.random_bert import write_random_bert
+from tests.support import DEV, SMALL, TRAIN
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("ELIT_BERT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("ELIT_BERT_DATA", raising=False)
+    monkeypatch.delenv("ELIT_BERT_MIRROR", raising=False)
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return write_random_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="corpus.txt"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def train_small(tmp_path):
+    """Train a small model for a few steps, by default without BERT and on the CPU."""
+
+    def train(task, settings=None, corpus=TRAIN, out="model", **options):
+        options = {"dev": DEV, "bert": "none", "device": "cpu"} | options
+        settings = SMALL | (settings or {})
+        return elit_bert.train(task, corpus, tmp_path / out, settings=settings, **options)
+
+    return train
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A local web server over the folder `server.folder`; `server.requests` lists its paths."""
+    folder, requests = tmp_path / "served", []
+    folder.mkdir()
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+        def log_message(self, *_):
+            pass
+
+    handler = functools.partial(Handler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as running:
+        running.folder, running.requests = folder, requests
+        running.url = f"http://127.0.0.1:{running.server_port}"
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        yield running
+        running.shutdown()

@@ -1,0 +1,119 @@
+"""run_all.sh on made-up machines: a PATH of stand-in programs that record their arguments."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import ROOT
+
+LIBRARIES = "libgomp.so.1 (libc6) libquadmath.so.0 (libc6)"
+WITH_DRIVER = f"echo '{LIBRARIES} libcuda.so.1 (libc6)'"
+# Makes a venv whose python is this same script. GPU_STATUS is the trial step's outcome.
+PYTHON = """
+echo "python $*" >> "$CALLS"
+case "$*" in
+  "-m venv .venv") mkdir -p .venv/bin; cp "$0" .venv/bin/python; touch .venv/pyvenv.cfg ;;
+  *choose_context*) exit "${GPU_STATUS:-0}" ;;
+esac
+"""
+
+
+class Machine:
+    def __init__(self, folder):
+        self.checkout, self.bin, self.calls = (
+            folder / "a checkout",
+            folder / "bin",
+            folder / "calls",
+        )
+        shutil.copytree(ROOT / "scripts", self.checkout / "scripts")
+        for path in (ROOT / "run_all.sh", ROOT / "pyproject.toml", *ROOT.glob("requirements*")):
+            shutil.copy(path, self.checkout)
+        self.bin.mkdir()
+        for tool in ("bash", "cat", "cksum", "cp", "dirname", "mkdir", "rm", "rmdir", "touch"):
+            (self.bin / tool).symlink_to(shutil.which(tool))
+        self.provide("uname", "[[ $1 == -s ]] && echo Linux || echo x86_64")
+        self.provide("ldconfig", f"echo '{LIBRARIES}'")
+        self.provide("cc", "cat > /dev/null")
+        self.provide("python3", PYTHON)
+
+    def provide(self, name, script):
+        (self.bin / name).write_text(f"#!{shutil.which('bash')}\n{script}\n")
+        (self.bin / name).chmod(0o755)
+
+    def run(self, *arguments, **variables):
+        self.calls.write_text("")
+        environment = {"PATH": str(self.bin), "CALLS": str(self.calls), **variables}
+        command = [self.checkout / "run_all.sh", *arguments]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+        return done.returncode, done.stderr, self.calls.read_text()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
+
+
+def test_another_platform_is_refused(machine):
+    machine.provide("uname", "[[ $1 == -s ]] && echo Darwin || echo arm64")
+    status, message, calls = machine.run()
+    assert (status, calls) == (1, "") and "this is Darwin arm64" in message
+
+
+def test_all_that_is_missing_is_named_before_any_download(machine):
+    machine.provide("ldconfig", "echo 'libgomp.so.1 (libc6)'")
+    (machine.bin / "cc").unlink()
+    status, message, calls = machine.run()
+    assert status == 1 and "install" not in calls
+    assert "C compiler" in message and "libquadmath" in message and "libgomp" not in message
+
+
+def test_the_cpu_stack_is_installed_once(machine):
+    status, _, calls = machine.run("--only", "table4")
+    assert status == 0 and "--requirement requirements-cpu.txt" in calls
+    assert calls.endswith("-m elit_bert reproduce --only table4\n")
+    _, _, calls = machine.run("--setup-only")
+    assert "pip" not in calls.replace("ensurepip", "") and "reproduce" not in calls
+    assert machine.run("--tests", "-x")[2].endswith("-m pytest -x\n")
+
+
+def test_a_driver_brings_the_gpu_stack_unless_overridden(machine):
+    machine.provide("ldconfig", WITH_DRIVER)
+    _, message, calls = machine.run("--setup-only")
+    assert "--requirement requirements.txt" in calls and "the GPU passed" in message
+    calls = machine.run("--cpu", "--setup-only")[2]
+    assert calls.index("uninstall") < calls.index("--requirement requirements-cpu.txt")
+
+
+def test_a_failing_gpu_is_not_trusted(machine):
+    machine.provide("ldconfig", WITH_DRIVER)
+    status, message, calls = machine.run(GPU_STATUS="1")
+    assert status == 0 and "using the CPU" in message and "requirements-cpu.txt" in calls
+    assert "--requirement" not in machine.run(GPU_STATUS="1")[2]
+    status, _, calls = machine.run("--gpu", GPU_STATUS="1")
+    assert status == 1 and "reproduce" not in calls
+
+
+def test_gpu_without_a_driver_is_only_for_setting_up(machine):
+    status, message, calls = machine.run("--gpu")
+    assert (status, calls) == (1, "") and "NVIDIA driver" in message
+    status, message, _ = machine.run("--gpu", "--setup-only")
+    assert status == 0 and "untried" in message
+
+
+def test_uv_provides_python_where_the_machine_has_another(machine):
+    machine.provide("fetched-python", PYTHON)
+    machine.provide("python3", "exit 1")
+    machine.provide("uv", 'echo "uv $*" >> "$CALLS"; fetched-python -m venv .venv')
+    status, _, calls = machine.run("--setup-only")
+    assert status == 0 and "--python 3.11 .venv" in calls and "requirements-cpu.txt" in calls
+
+
+def test_the_two_stacks_differ_only_in_mxnet_and_cuda():
+    gpu, cpu = (
+        {line for line in (ROOT / name).read_text().splitlines() if not line.startswith("#")}
+        for name in ("requirements.txt", "requirements-cpu.txt")
+    )
+    assert cpu - gpu == {"mxnet==1.9.1"}
+    assert {line for line in gpu - cpu if "nvidia-" not in line} == {"mxnet-cu112==1.9.1"}
+    assert all("==" in line for line in gpu)
