@@ -49,6 +49,7 @@ class EncoderConfig(_Section):
     size: Positive = 200
     dropout: Rate = 0.0
     recurrent_dropout: Rate = 0.0
+    residual: bool = False
     init: Literal["uniform", "orthonormal"] = "uniform"
 
 
@@ -59,6 +60,11 @@ class HeadConfig(_Section):
     label_size: Positive = 100
     dropout: Rate = 0.0
     loss_mean: Literal["word", "sentence", "pair"] = "word"
+    child_size: Natural = 0
+    split_subtypes: bool = False
+    ranking_weight: Annotated[float, Field(ge=0)] = 0.0
+    edge_bias: float = 0.0
+    extra_head_margin: Annotated[float, Field(ge=0)] = 0.0
     attach_all: bool | Literal["auto"] = False
 
 

@@ -132,7 +132,7 @@ def test_how_a_file_was_saved_does_not_matter(format, resave, file):
         (CONLLX, "\t1\tCC\t1", "\t3\tCC\t1", "line 2: the head 3 is out of range"),
         (SDP_2015, "and_c\t_", "and_c", "line 5: expected 9 .* 2 predicates"),
         (SDP_2015, "NNS\t-", "NNS\tx", "line 3: TOP and PRED"),
-        (REPEATED, "3\t看", "2\t看", "line 4: word 2 is repeated with another form"),
+        (REPEATED * 2, "_\n\n1\t他", "_\n\n1\t她", "line 7: word 1 is repeated with another form"),
     ],
 )
 def test_a_fault_is_named_with_its_file_and_line(text, old, new, message, file):

@@ -43,7 +43,7 @@ def test_a_model_learns_and_predicts_the_same_after_loading(
     task, preset, device, bert, train_small, tmp_path
 ):
     corpus = sentences(TRAIN)[:16]
-    settings = {"training.steps": 250, "encoder.size": 48, "inputs.min_count": 1}
+    settings = NO_DROPOUT | {"training.steps": 200, "encoder.size": 48, "inputs.min_count": 1}
     if (task, preset) != ("tagger", "paper"):
         settings |= {"training.learning_rate": 0.01}
     model = train_small(task, settings, corpus, dev=corpus, preset=preset, bert=bert, device=device)
@@ -65,7 +65,8 @@ def test_hybridized_equals_imperative(task, preset, bert, train_small):
         with mx.autograd.record():
             loss = loss_of(model, sentences()[:5])
         loss.backward()
-        gradients = [p.grad().asnumpy().ravel() for p in named_parameters(model.network).values()]
+        learned = [p for p in named_parameters(model.network).values() if p.grad_req != "null"]
+        gradients = [parameter.grad().asnumpy().ravel() for parameter in learned]
         outcomes.append(
             (loss.asscalar(), np.concatenate(gradients), list(model.predict(sentences())))
         )

@@ -14,7 +14,8 @@ from elit_bert.scoring.scorers import SCORERS
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="elit-bert",
-        description="Taggers and dependency parsers on BERT embeddings. A file named - is standard input.",
+        description="Taggers and dependency parsers on BERT embeddings.",
+        epilog="A file named - is standard input.",
         allow_abbrev=False,  # An abbreviation would break when a later flag shares it.
     )
     parser.add_argument("--version", action="version", version=f"elit-bert {__version__}")

@@ -14,7 +14,7 @@ from elit_bert.errors import InputError
 
 STANDARD_STREAM = "-"
 _UNDECODABLE = "\udfff"  # A lone surrogate, which no valid text contains.
-codecs.register_error("elit_bert.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("elit_bert.mark", lambda error: (_UNDECODABLE, error.end))
 
 
 class Line(NamedTuple):

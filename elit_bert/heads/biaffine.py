@@ -9,8 +9,10 @@ from elit_bert.backend import Backend, Tensor, to_tensor
 from elit_bert.config import HeadConfig
 from elit_bert.corpus.sentence import BLANK
 from elit_bert.heads.base import Head, mean_weights
-from elit_bert.layers.biaffine import ArcScorer, LabelScorer
+from elit_bert.layers.biaffine import ArcScorer, LabelScorer, SubtypeLabelScorer
+from elit_bert.layers.children import ChildSummary
 
+IMPOSSIBLE = -1e9  # the score of padding as a head
 _PAIRS_PER_CALL = 8192
 
 
@@ -42,29 +44,45 @@ class BiaffineHead(Head):
         self._ids = {label: index for index, label in enumerate(self._labels)}
         self._allowed = np.array([np.isin(self._labels, kind) for kind in labels])  # [2, labels]
         self.arcs = ArcScorer(input_size, config.arc_size, config.dropout)
-        self.labeller = LabelScorer(
-            input_size, config.label_size, len(self._labels), config.dropout
+        self.children = None
+        if config.child_size:
+            self.children = ChildSummary(input_size, config.child_size, config.dropout)
+            input_size += config.child_size
+        self.labeller = (
+            SubtypeLabelScorer(input_size, config.label_size, self._labels, config.dropout)
+            if config.split_subtypes
+            else LabelScorer(input_size, config.label_size, len(self._labels), config.dropout)
         )
 
-    def label_targets(self, gold: Iterable[tuple[Arc, str]], batch: int) -> list[np.ndarray]:
+    def label_targets(
+        self, gold: Sequence[tuple[Arc, str]], batch: int, length: int
+    ) -> list[np.ndarray]:
         known = [(arc, self._ids[label]) for arc, label in gold if label in self._ids]
         weights = mean_weights(np.ones(len(known)) if known else np.zeros(1))
         arcs, ids = zip(*known or [(Arc(0, 0, 0), 0)], strict=True)  # MXNet has no empty arrays.
-        return [*_flat_positions(arcs, batch), np.array(ids, np.int32), weights]
+        targets = [*_flat_positions(arcs, batch), np.array(ids, np.int32), weights]
+        if self.children is not None:
+            targets.append(edge_matrix([arc for arc, _ in gold], batch, length))
+        return targets
 
     def label_loss(self, F: Backend, states: Tensor, targets: list[Tensor]) -> Tensor:
-        dependents, heads, labels, weights = targets  # each [pairs]
+        dependents, heads, labels, weights = targets[:4]  # each [pairs]
+        if self.children is not None:
+            states = self.children(states, targets[4])
         log_probabilities = F.log_softmax(self.labeller(states, dependents, heads))
         return -F.sum(F.pick(log_probabilities, labels) * weights)
 
     def best_labels(self, states: Tensor, arcs: Sequence[Arc]) -> list[str]:
+        length, batch, _ = states.shape
+        if self.children is not None:
+            states = self.children(
+                states, to_tensor(edge_matrix(arcs, batch, length), states.context)
+            )
         labels: list[str] = []
         # An untrained graph parser can choose most pairs, so their number is bounded here.
         for start in range(0, len(arcs), _PAIRS_PER_CALL):
             some = arcs[start : start + _PAIRS_PER_CALL]
-            positions = (
-                to_tensor(p, states.context) for p in _flat_positions(some, states.shape[1])
-            )
+            positions = (to_tensor(p, states.context) for p in _flat_positions(some, batch))
             scores = self.labeller(states, *positions).asnumpy()  # [pairs, labels]
             allowed = self._allowed[[int(arc.head > 0) for arc in some]]
             labels += [self._labels[best] for best in np.where(allowed, scores, -np.inf).argmax(1)]
@@ -74,3 +92,9 @@ class BiaffineHead(Head):
 def _flat_positions(arcs: Sequence[Arc], batch: int) -> list[np.ndarray]:
     rows, dependents, heads = np.array(arcs, np.int32).T
     return [dependents * batch + rows, heads * batch + rows]
+
+
+def edge_matrix(arcs: Sequence[Arc], batch: int, length: int) -> np.ndarray:
+    edges = np.zeros((batch, length, length), np.float32)  # [batch, dependent, head]
+    edges[tuple(np.array(arcs, np.int32).reshape(-1, 3).T)] = 1
+    return edges

@@ -8,7 +8,7 @@ from elit_bert.backend import Backend, Tensor
 from elit_bert.config import HeadConfig
 from elit_bert.corpus.sentence import Edge, Sentence
 from elit_bert.heads.base import mean_weights
-from elit_bert.heads.biaffine import Arc, ArcLabels, BiaffineHead
+from elit_bert.heads.biaffine import IMPOSSIBLE, Arc, ArcLabels, BiaffineHead, edge_matrix
 
 
 class GraphHead(BiaffineHead):
@@ -18,38 +18,44 @@ class GraphHead(BiaffineHead):
         super().__init__(input_size, labels, config)
         self._per_pair = config.loss_mean == "pair"
         self._attach_all = config.attach_all is True
+        # Once every word has its best head, a further one must be more than merely likely.
+        self._threshold = config.extra_head_margin if self._attach_all else 0
+        self._ranking_weight, self._edge_bias = config.ranking_weight, config.edge_bias
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
-        length = 1 + max(map(len, sentences))
-        edges = np.zeros((len(sentences), length, length), np.float32)  # [batch, dependent, head]
-        candidates = np.zeros_like(edges)
+        batch, length = len(sentences), 1 + max(map(len, sentences))
+        candidates = np.zeros((batch, length, length), np.float32)  # [batch, dependent, head]
         gold = []
         for row, sentence in enumerate(sentences):
             if sentence.has_graph:
                 candidates[row, 1 : len(sentence) + 1, : len(sentence) + 1] = 1
             for word, token in enumerate(sentence, start=1):
-                for edge in token.word_edges:
-                    edges[row, word, edge.head] = 1
-                    gold.append((Arc(row, word, edge.head), edge.label))
+                gold += [(Arc(row, word, edge.head), edge.label) for edge in token.word_edges]
+        edges = edge_matrix([arc for arc, _ in gold], batch, length)
         words = max(1, int(candidates[:, :, 0].sum()))
         weights = mean_weights(candidates) if self._per_pair else candidates / np.float32(words)
-        return [edges, weights, *self.label_targets(gold, len(sentences))]
+        return [edges, weights, *self.label_targets(gold, batch, length)]
 
     def hybrid_forward(
         self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]
     ) -> Tensor:
         edges, weights, *label_targets = targets
-        scores = self.arcs(states)  # [batch, dependent, head]
+        scores = self.arcs(states) + self._edge_bias  # [batch, dependent, head]
         cross_entropy = F.Activation(scores, act_type="softrelu") - scores * edges
+        if self._ranking_weight:
+            # A word's heads must also outscore its other candidates, as in a tree. This is
+            # learned much sooner than the absolute scores.
+            ranks = F.log_softmax(scores + (weights == 0) * IMPOSSIBLE)
+            cross_entropy = cross_entropy - self._ranking_weight * ranks * edges
         return F.sum(cross_entropy * weights) + self.label_loss(F, states, label_targets)
 
     def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
-        batch_scores = self.arcs(states).asnumpy()  # [batch, dependent, head]
+        batch_scores = self.arcs(states).asnumpy() + self._edge_bias  # [batch, dependent, head]
         arcs = []
         for row, sentence in enumerate(sentences):
             scores = batch_scores[row, 1 : len(sentence) + 1, : len(sentence) + 1]
             np.fill_diagonal(scores[:, 1:], -np.inf)  # No word is its own head.
-            chosen = scores > 0
+            chosen = scores > self._threshold
             if self._attach_all:
                 chosen[np.arange(len(sentence)), scores.argmax(axis=1)] = True
             arcs += [Arc(row, word + 1, head) for word, head in np.argwhere(chosen).tolist()]

@@ -8,9 +8,7 @@ from elit_bert.backend import Backend, Tensor
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.decoding.spanning_tree import best_tree
 from elit_bert.heads.base import mean_weights
-from elit_bert.heads.biaffine import Arc, BiaffineHead
-
-_IMPOSSIBLE = -1e9
+from elit_bert.heads.biaffine import IMPOSSIBLE, Arc, BiaffineHead
 
 
 class TreeHead(BiaffineHead):
@@ -22,12 +20,12 @@ class TreeHead(BiaffineHead):
         padding = np.zeros(shape, np.float32)
         gold = []
         for row, sentence in enumerate(sentences):
-            padding[row, len(sentence) + 1 :] = _IMPOSSIBLE
+            padding[row, len(sentence) + 1 :] = IMPOSSIBLE
             for word, token in enumerate(sentence, start=1):
                 if token.head is not None:
                     heads[row, word], known[row, word] = token.head, 1
                     gold.append((Arc(row, word, token.head), token.deprel))
-        return [padding, heads, mean_weights(known), *self.label_targets(gold, len(sentences))]
+        return [padding, heads, mean_weights(known), *self.label_targets(gold, *shape)]
 
     def hybrid_forward(
         self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]

@@ -1,6 +1,9 @@
 """Deep biaffine scorers of arcs and labels (Dozat and Manning, 2017)."""
 
+from collections.abc import Sequence
 from functools import partial
+
+import numpy as np
 
 from elit_bert.backend import Backend, HybridBlock, Tensor, nn
 from elit_bert.layers.common import MLP
@@ -47,3 +50,40 @@ class LabelScorer(HybridBlock):
         head = F.take(F.reshape(self.head(states), (-3, 0)), heads)
         products = F.batch_dot(F.expand_dims(dependent, 2), F.expand_dims(head, 1))
         return self.bilinear(products) + self.linear(F.concat(dependent, head, dim=1))
+
+
+class SubtypeLabelScorer(HybridBlock):
+    """Score a label such as `obl:in` as its relation, `obl`, plus its subtype, `in`.
+
+    Enhanced UD has hundreds of labels made of a few dozen relations and many prepositions.
+    Rare labels learn from those that share a part, and only relations need the biaffine.
+    """
+
+    def __init__(self, input_size: int, size: int, labels: Sequence[str], dropout: float) -> None:
+        super().__init__()
+        relations, _, subtypes = zip(*(label.partition(":") for label in labels), strict=True)
+        # [labels, parts], true where the label has the part
+        has_relation, has_subtype = (
+            np.equal.outer(ids, np.arange(ids.max() + 1))
+            for ids in (np.unique(p, return_inverse=True)[1] for p in (relations, subtypes))
+        )
+        self.relation = LabelScorer(input_size, size, has_relation.shape[1], dropout)
+        self.subtype = nn.Dense(
+            has_subtype.shape[1], in_units=2 * input_size, weight_initializer="zeros"
+        )
+        parts = np.hstack([has_relation, has_subtype])
+        self.compose = nn.Dense(
+            len(labels), in_units=parts.shape[1], weight_initializer=Computed(lambda: parts)
+        )
+        self.compose.weight.grad_req = "null"
+
+    def hybrid_forward(
+        self, F: Backend, states: Tensor, dependents: Tensor, heads: Tensor
+    ) -> Tensor:
+        # as LabelScorer: -> [pairs, labels]
+        pairs = F.take(
+            F.reshape(states, (-3, 0)), F.stack(dependents, heads, axis=1)
+        )  # [pairs, 2, size]
+        return self.compose(
+            F.concat(self.relation(states, dependents, heads), self.subtype(pairs), dim=1)
+        )

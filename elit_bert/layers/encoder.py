@@ -39,7 +39,8 @@ class InputLayer(HybridBlock):
     def hybrid_forward(self, F: Backend, inputs: list[Tensor]) -> Tensor:
         # inputs: [length, batch, frozen size], then each [length, batch, slots]
         # -> [length, batch, size]
-        word_parts, tag_parts = inputs[: self._has_frozen], []
+        word_parts = inputs[: self._has_frozen]
+        tag_parts: list[Tensor] = []
         for name, ids in zip(self._names, inputs[self._has_frozen :], strict=True):
             embedded = F.reshape(getattr(self, name)(ids), (0, 0, -3))
             (tag_parts if name == TAG_INPUT else word_parts).append(embedded)
@@ -58,15 +59,23 @@ class InputLayer(HybridBlock):
 
 
 class Encoder(HybridBlock):
-    """Inputs, dropout, an optional linear projection, then the BiLSTM."""
+    """Inputs, dropout, an optional linear projection, the BiLSTM, and dropout again."""
 
     def __init__(self, inputs: InputLayer, config: EncoderConfig) -> None:
         super().__init__()
         self.size = 2 * config.size
         self.inputs = inputs
-        self.dropout = shared_dropout(config.input_dropout)
         width = inputs.size if config.projection == "square" else config.projection
-        self.projection = nn.Dense(width, flatten=False, in_units=inputs.size) if width else None
+        width = self.size if config.residual else width
+        self.before, self.after = nn.HybridSequential(), nn.HybridSequential()
+        self.before.add(shared_dropout(config.input_dropout))
+        if width:
+            self.before.add(nn.Dense(width, flatten=False, in_units=inputs.size))
+        if config.residual:
+            # The first norm keeps the inputs from drowning the LSTMs' outputs, which are below 1.
+            for side, scale in ((self.before, 0.5), (self.after, 0.6)):
+                side.add(nn.LayerNorm(in_channels=width, gamma_initializer=mx.init.Constant(scale)))
+        self.after.add(shared_dropout(config.dropout))
         self.bilstm = BiLSTM(
             width or inputs.size,
             config.size,
@@ -74,6 +83,7 @@ class Encoder(HybridBlock):
             config.dropout,
             config.recurrent_dropout,
             config.init,
+            config.residual,
         )
 
     def hybrid_forward(
@@ -84,7 +94,4 @@ class Encoder(HybridBlock):
         state_masks: list[Tensor] | None = None,
     ) -> Tensor:
         # lengths: [batch] -> [length, batch, size]
-        joined = self.dropout(self.inputs(inputs))
-        if self.projection is not None:
-            joined = self.projection(joined)
-        return self.bilstm(joined, lengths, state_masks)
+        return self.after(self.bilstm(self.before(self.inputs(inputs)), lengths, state_masks))

@@ -75,7 +75,7 @@ def _initial_weights(input_size: int, size: int, init: str) -> np.ndarray:
 
 
 class BiLSTM(HybridBlock):
-    """Stacked bidirectional layers, each followed by variational dropout."""
+    """Stacked bidirectional layers, with variational dropout between them."""
 
     def __init__(
         self,
@@ -85,8 +85,10 @@ class BiLSTM(HybridBlock):
         dropout: float = 0.0,
         recurrent_dropout: float = 0.0,
         init: str = "uniform",
+        residual: bool = False,
     ) -> None:
         super().__init__()
+        self._residual = residual  # Each layer adds its input, which must be as wide as its output.
         self._size, self._recurrent_dropout = size, recurrent_dropout
         self.forwards, self.backwards = nn.HybridSequential(), nn.HybridSequential()
         for layer in range(layers):
@@ -105,10 +107,31 @@ class BiLSTM(HybridBlock):
         self, F: Backend, inputs: Tensor, lengths: Tensor, state_masks: list[Tensor] | None = None
     ) -> Tensor:
         # inputs: [length, batch, input size], lengths: [batch] -> [length, batch, 2 * size]
-        reverse = partial(F.SequenceReverse, sequence_length=lengths, use_sequence_length=True)
+        reverse = partial(_gather, F, _reversed_positions(F, inputs, lengths))
         masks = iter(state_masks or [None] * 2 * len(self.forwards))
         states = inputs
-        for forward, backward in zip(self.forwards, self.backwards, strict=True):
+        for layer, (forward, backward) in enumerate(
+            zip(self.forwards, self.backwards, strict=True)
+        ):
+            states = self.dropout(states) if layer else states
             both = [forward(states, next(masks)), reverse(backward(reverse(states), next(masks)))]
-            states = self.dropout(join(F, both))
+            states = join(F, both) + states if self._residual else join(F, both)
         return states
+
+
+def _reversed_positions(F: Backend, inputs: Tensor, lengths: Tensor) -> Tensor:
+    """Indices that reverse each sentence and leave its padding at the end.
+
+    Gathering by them is several times as fast as `SequenceReverse` on a CPU.
+    """
+    # inputs: [length, batch, size] -> [length, batch], each position * batch + sentence
+    steps, rows = (F.contrib.arange_like(F.stop_gradient(inputs), axis=axis) for axis in (0, 1))
+    steps = F.expand_dims(steps, 1)
+    mirrored = F.broadcast_sub(F.expand_dims(lengths, 0) - 1, steps)  # negative in the padding
+    positions = F.relu(mirrored) + F.broadcast_mul(mirrored < 0, steps)
+    flat = F.broadcast_add(F.broadcast_mul(positions, F.max(rows) + 1), F.expand_dims(rows, 0))
+    return F.stop_gradient(flat)
+
+
+def _gather(F: Backend, positions: Tensor, states: Tensor) -> Tensor:
+    return F.take(F.reshape(states, (-3, 0)), positions)

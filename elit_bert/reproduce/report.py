@@ -118,8 +118,9 @@ def _comparability(run: Run, part: Part) -> str:
     return (
         f"The paper's own corpus, but settings differ: {len(splits.train)} training sentences, "
         f"not {published['train_sentences']:,}; {len(splits.tests[part.test])} of "
-        f"{splits.test_file_sizes[part.test]:,} test sentences; the {run.profile.preset} preset and "
-        f"{config.training.steps} steps, not Table 16; BERT's {config.inputs.layers} layers, not the last. {scored}"
+        f"{splits.test_file_sizes[part.test]:,} test sentences; the {run.profile.preset} preset "
+        f"and {config.training.steps} steps, not Table 16; BERT's {config.inputs.layers} layers, "
+        f"not the last. {scored}"
     )
 
 

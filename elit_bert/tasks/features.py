@@ -130,7 +130,7 @@ class Featurizer:
     def batch(
         self, examples: Sequence[Example], random: np.random.Generator | None = None
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """Return the inputs, each [length, batch, ...], and the lengths. `random` means training."""
+        """Return inputs, each [length, batch, ...], and lengths. `random` means training."""
         first = int(self.uses_root)  # The root's frozen vectors are zero.
         lengths = [first + len(example.words) for example in examples]
         shape = (max(lengths), len(examples))

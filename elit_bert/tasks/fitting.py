@@ -104,7 +104,7 @@ def _check_dev(model: Model, dev: Sequence[Sentence], metrics: Sequence[str]) ->
     if missing := [metric for metric in metrics if metric not in available]:
         raise InputError(
             f"cannot score {' and '.join(missing).upper()} on {preparation.name_sources(dev)}: "
-            f"the dev data is empty or lacks that annotation, or the scorer {scorer} has no such score"
+            f"it is empty or lacks that annotation, or the scorer {scorer} has no such score"
         )
     model.check_input(dev)
 

@@ -97,7 +97,8 @@ class Model:
                 remedy = "supply them" if column == "lemma" else "run a tagger first"
                 raise InputError(
                     f"{lacking.describe()} has no {COLUMN_NAMES[column]}, which this {self.task} "
-                    f"model needs; {remedy}, or train with --preset fast, which needs only word forms"
+                    f"model needs; {remedy}, or train with --preset fast, "
+                    "which needs only word forms"
                 )
 
     def annotate(self, sentences: Sequence[Sentence], examples: Sequence[Example]) -> None:

@@ -65,21 +65,35 @@ _FAST: Settings = {
     "inputs.unknown_rate": 0.15,
     "inputs.spelling_size": 16,
     "inputs.scale_vectors": True,
-    "encoder.input_dropout": 0.2,
-    "encoder.dropout": 0.25,
-    "training.batch_words": 700,
+    "training.batch_words": 500,
     "training.min_batches": 20,
-    "training.learning_rate": 0.003,
+    "training.learning_rate": 0.002,
     "training.beta2": 0.98,
     "training.epsilon": 1e-8,
 }
 _FAST_TAGGER: Settings = _FAST | {
-    "encoder.layers": 1,
     "encoder.input_dropout": 0.3,
+    "encoder.layers": 1,
+    "encoder.dropout": 0.25,
     "training.epochs": 15,
 }
-_FAST_TREE: Settings = _FAST | {"head.arc_size": 256, "head.label_size": 64, "head.dropout": 0.2}
-_FAST_GRAPH: Settings = _FAST_TREE | {"head.label_size": 48, "head.attach_all": "auto"}
+_FAST_TREE: Settings = _FAST | {
+    "encoder.input_dropout": 0.15,
+    "encoder.residual": True,
+    "encoder.size": 160,
+    "encoder.dropout": 0.15,
+    "head.arc_size": 256,
+    "head.label_size": 64,
+    "head.dropout": 0.1,
+}
+_FAST_GRAPH: Settings = _FAST_TREE | {
+    "head.child_size": 128,
+    "head.split_subtypes": True,
+    "head.ranking_weight": 1.0,
+    "head.edge_bias": -3.0,
+    "head.attach_all": "auto",
+    "head.extra_head_margin": 1.0,
+}
 
 _PRESETS = {
     "tagger": {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER},

@@ -97,7 +97,7 @@ class NetworkStage:
 
     # Trainer.save_states writes a pickle, so the moments are read and set directly.
     def _moments(self) -> dict[int, Sequence[Tensor] | None]:
-        return self._trainer._updaters[0].states  # type: ignore[no-any-return]
+        return self._trainer._updaters[0].states
 
     def save_state(self) -> dict[str, np.ndarray]:
         arrays = get_weights(self._problem.network)
