@@ -67,6 +67,8 @@ def evaluate(
     totals = count_corpus(reader.read(gold), reader.read(system), scorer, known)
     if not totals:
         raise InputError("there is nothing to score: the gold data is empty or has no annotation")
+    if scorer is not None and not totals.keys() & {"las", "lf"}:
+        log.warning("the gold data has no trees or graphs that the scorer %s can count", scorer)
     return percentages(totals)
 
 

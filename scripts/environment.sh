@@ -57,8 +57,22 @@ check_machine() {
   fi
 }
 
-make_venv() {
+python_from_uv() {
   local python uv=uv
+  say "there is no Python 3.11 with venv and headers on the PATH, so uv will provide one"
+  if ! has uv; then
+    uv=.tools/bin/uv
+    [[ -x $uv ]] || python3 -m pip install --quiet --target .tools uv >&2 || return 1
+  fi
+  if python=$("$uv" python find --system 3.11 2>/dev/null) && is_usable_python "$python"; then
+    echo "$python"
+  else
+    "$uv" python install --no-bin 3.11 >&2 && "$uv" python find --system --managed-python 3.11
+  fi
+}
+
+make_venv() {
+  local python
   if [[ -e .venv && ! -f .venv/pyvenv.cfg ]] && ! rmdir .venv 2>/dev/null; then
     fail ".venv exists but is not a virtual environment; move it away."
   fi
@@ -66,17 +80,9 @@ make_venv() {
 sys.exit(sys.version_info[:2] == (3, 11))' 2>/dev/null; then
     fail ".venv was made by hand with another Python than 3.11; move it away."
   fi
-  if python=$(find_python); then
-    "$python" -m venv .venv
-  else
-    say "there is no Python 3.11 with venv and headers, so uv will provide one"
-    if ! has uv; then
-      uv=.tools/bin/uv
-      [[ -x $uv ]] || python3 -m pip install --quiet --target .tools uv
-    fi
-    "$uv" venv --quiet --seed --allow-existing --managed-python --python 3.11 .venv ||
-      fail "uv could not provide Python 3.11; install it with its venv module and headers."
-  fi
+  python=$(find_python || python_from_uv) ||
+    fail "uv could not provide Python 3.11; install it with its venv module and headers."
+  "$python" -m venv .venv
   rm -f .venv/installed-*
   touch .venv/created
 }
@@ -130,5 +136,7 @@ set_up() {
   if [[ $stack == auto && -f .venv/gpu-failed ]]; then
     say "using the CPU, because the GPU failed a forward and backward step; --gpu tries it again"
   fi
+  is_installed stack requirements-cpu.txt && return 0
   install_once stack requirements-cpu.txt
+  try_device cpu || fail "MXNet is installed but does not load; its message is above."
 }

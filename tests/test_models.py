@@ -174,11 +174,13 @@ def test_the_tagger_gives_both_tags_under_fast_and_the_finest_under_paper(train_
     assert train_small("tagger", preset="paper", force=True).columns == ["xpos"]
 
 
-def test_a_model_says_which_column_it_lacks(train_small):
+def test_a_model_says_which_column_it_lacks(train_small, caplog):
     parser = train_small("tree", preset="paper")
     assert parser.requires == ["lemma", "xpos"]
     with pytest.raises(InputError, match='"We left" has no lemmas'):
         list(parser.predict([["We", "left"]]))
+    list(parser.predict([*sentences(), ["We", "left"]]))
+    assert '"We left" has no XPOS tags' in caplog.text
 
 
 def test_paper_takes_forms_where_there_are_no_lemmas_and_follows_a_tagger(train_small):

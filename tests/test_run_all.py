@@ -14,7 +14,7 @@ PYTHON = """
 echo "python $*" >> "$CALLS"
 case "$*" in
   "-m venv .venv") mkdir -p .venv/bin; cp "$0" .venv/bin/python; touch .venv/pyvenv.cfg ;;
-  *choose_context*) exit "${GPU_STATUS:-0}" ;;
+  *choose_context*gpu) exit "${GPU_STATUS:-0}" ;;
 esac
 """
 
@@ -104,9 +104,13 @@ def test_gpu_without_a_driver_is_only_for_setting_up(machine):
 def test_uv_provides_python_where_the_machine_has_another(machine):
     machine.provide("fetched-python", PYTHON)
     machine.provide("python3", "exit 1")
-    machine.provide("uv", 'echo "uv $*" >> "$CALLS"; fetched-python -m venv .venv')
+    finds = "[[ $* == *find*--managed-python* ]] && echo fetched-python"
+    machine.provide("uv", f'echo "uv $*" >> "$CALLS"; [[ $2 == install ]] || {{ {finds}; }}')
     status, _, calls = machine.run("--setup-only")
-    assert status == 0 and "--python 3.11 .venv" in calls and "requirements-cpu.txt" in calls
+    assert status == 0
+    assert (
+        calls.index("uv python install") < calls.index("-m venv") < calls.index("requirements-cpu")
+    )
 
 
 def test_the_two_stacks_differ_only_in_mxnet_and_cuda():

@@ -22,10 +22,10 @@ _QUICK: Settings = {
     "encoder.layers": 1,
     "encoder.size": 128,
     "training.batch_words": 300,
-    "training.learning_rate": 0.005,
+    "training.learning_rate": 0.004,
     "training.eval_steps": 100,
 }
-_QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32, "training.steps": 400}
+_QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32, "training.steps": 300}
 
 PROFILES = {
     "quick": Profile(

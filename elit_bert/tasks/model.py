@@ -91,15 +91,17 @@ class Model:
             yield from chunk
 
     def check_input(self, sentences: Sequence[Sentence]) -> None:
+        """Refuse input that mostly lacks a needed column, and warn if some sentences do."""
         for column in self.requires:
-            if sentences and not has_column(sentences, column):
-                lacking = next(s for s in sentences if not has_column([s], column))
+            if not (lacking := [s for s in sentences if not has_column([s], column)]):
+                continue
+            fault = f"{lacking[0].describe()} has no {COLUMN_NAMES[column]}, which this model needs"
+            if not has_column(sentences, column):
                 remedy = "supply them" if column == "lemma" else "run a tagger first"
                 raise InputError(
-                    f"{lacking.describe()} has no {COLUMN_NAMES[column]}, which this {self.task} "
-                    f"model needs; {remedy}, or train with --preset fast, "
-                    "which needs only word forms"
+                    f"{fault}; {remedy}, or train with --preset fast, which needs only word forms"
                 )
+            log.warning("%s; %d such sentences will be analysed less well", fault, len(lacking))
 
     def annotate(self, sentences: Sequence[Sentence], examples: Sequence[Example]) -> None:
         """Fill the model's columns in place."""
