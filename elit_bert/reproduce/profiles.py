@@ -19,13 +19,15 @@ class Profile:
 
 
 _QUICK: Settings = {
+    "inputs.layers": "5-8",
+    "inputs.min_count": 1,
     "encoder.layers": 1,
-    "encoder.size": 128,
+    "encoder.size": 96,
     "training.batch_words": 300,
-    "training.learning_rate": 0.004,
-    "training.eval_steps": 100,
+    "training.learning_rate": 0.005,
+    "training.eval_steps": 120,
 }
-_QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32, "training.steps": 300}
+_QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32, "training.steps": 240}
 
 PROFILES = {
     "quick": Profile(
@@ -37,7 +39,7 @@ PROFILES = {
         settings={
             "tagger": _QUICK | {"head.columns": "xpos", "training.steps": 200},
             "tree": _QUICK_PARSER,
-            "graph": _QUICK_PARSER,
+            "graph": _QUICK_PARSER | {"head.child_size": 32},
         },
     )
 }

@@ -97,7 +97,7 @@ def _describe_settings(runs: Sequence[Run]) -> str:
         )
         parts += ["spelling"] if inputs.spelling_size else []
     if inputs.bert != "none":
-        parts.append(f"{inputs.bert.removeprefix('google-bert/')} ({inputs.layers} layers)")
+        parts.append(f"{inputs.bert.removeprefix('google-bert/')} (layers: {inputs.layers})")
     seeds = ", ".join(str(run.seed) for run in runs)
     return (
         f"{' + '.join(parts)}; {runs[0].profile.preset} preset, BiLSTM {config.encoder.layers}x"
@@ -119,7 +119,7 @@ def _comparability(run: Run, part: Part) -> str:
         f"The paper's own corpus, but settings differ: {len(splits.train)} training sentences, "
         f"not {published['train_sentences']:,}; {len(splits.tests[part.test])} of "
         f"{splits.test_file_sizes[part.test]:,} test sentences; the {run.profile.preset} preset "
-        f"and {config.training.steps} steps, not Table 16; BERT's {config.inputs.layers} layers, "
+        f"and {config.training.steps} steps, not Table 16; BERT layers {config.inputs.layers}, "
         f"not the last. {scored}"
     )
 
