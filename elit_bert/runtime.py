@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 _CUDA_LIBRARIES = (
     "cuda_runtime/lib/libcudart.so.11.0",
     "cuda_nvrtc/lib/libnvrtc.so.11.2",
-    "cuda_nvrtc/lib/libnvrtc-builtins.so.11.8",
     "cublas/lib/libcublasLt.so.11",
     "cublas/lib/libcublas.so.11",
     "cufft/lib/libcufft.so.10",

@@ -129,6 +129,7 @@ def test_how_a_file_was_saved_does_not_matter(format, resave, file):
         (CONLLU, "4:aux", "aux", "line 5: the DEPS entry 'aux'"),
         (CONLLU, "\tMD\t_\t4\taux", "\t\t_\t4\taux", "line 5: column 5 is empty"),
         (CONLLU, "3\tn't", "9\tn't", "line 6: expected word ID 3"),
+        (CONLLU, "3\tn't", "3.0\tn't", "line 6: expected word ID 3"),
         (CONLLX, "\t1\tCC\t1", "\t3\tCC\t1", "line 2: the head 3 is out of range"),
         (SDP_2015, "and_c\t_", "and_c", "line 5: expected 9 .* 2 predicates"),
         (SDP_2015, "NNS\t-", "NNS\tx", "line 3: TOP and PRED"),
@@ -138,6 +139,11 @@ def test_how_a_file_was_saved_does_not_matter(format, resave, file):
 def test_a_fault_is_named_with_its_file_and_line(text, old, new, message, file):
     with pytest.raises(InputError, match=f"corpus.txt, {message}"):
         read(file(text.replace(old, new)))
+
+
+def test_an_empty_file_is_warned_of(file, caplog):
+    assert read(file("\n")) == []
+    assert "corpus.txt has no sentences" in caplog.text
 
 
 def test_another_encoding_is_asked_for_and_then_read(file):

@@ -6,7 +6,7 @@ from elit_bert.corpus import cells as cell
 from elit_bert.corpus.lines import Block, Line
 from elit_bert.corpus.sentence import BLANK, Edge, ExtraRow, Sentence
 
-EXTRA_ID = re.compile(r"[0-9]+[-.][0-9]+")
+EXTRA_ID = re.compile(r"[0-9]+[-.][1-9][0-9]*")
 _EDGE = re.compile(r"([0-9]{1,9})(?:\.([1-9][0-9]{0,8}))?:(.+)")
 
 

@@ -1,5 +1,6 @@
 """Read a corpus in any format, telling the format from the content."""
 
+import logging
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise, tee
 from pathlib import Path
@@ -10,6 +11,8 @@ from elit_bert.corpus.formats import FORMATS, check_format_name
 from elit_bert.corpus.lines import STANDARD_STREAM, Block, read_lines, split_blocks
 from elit_bert.corpus.sdp import HEADER
 from elit_bert.corpus.sentence import BLANK, Sentence
+
+log = logging.getLogger(__name__)
 
 # A pipe cannot be read twice. A repeated row after this many sentences is refused.
 PIPE_LOOKAHEAD = 2000
@@ -29,6 +32,7 @@ def read_corpus(
     check_format_name(format)
     blocks = split_blocks(read_lines(path, encoding))
     if (first := next(blocks, None)) is None:
+        log.warning("%s has no sentences", "standard input" if path == STANDARD_STREAM else path)
         return
     blocks = chain([first], blocks)
     if format == "sdp" or (format is None and _is_sdp(first)):

@@ -25,7 +25,7 @@ _QUICK: Settings = {
     "encoder.size": 96,
     "training.batch_words": 300,
     "training.learning_rate": 0.005,
-    "training.eval_steps": 120,
+    "training.eval_steps": 150,
 }
 _QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32, "training.steps": 240}
 
@@ -39,7 +39,7 @@ PROFILES = {
         settings={
             "tagger": _QUICK | {"head.columns": "xpos", "training.steps": 200},
             "tree": _QUICK_PARSER,
-            "graph": _QUICK_PARSER | {"head.child_size": 32},
+            "graph": _QUICK_PARSER | {"head.child_size": 32, "training.steps": 300},
         },
     )
 }
