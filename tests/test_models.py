@@ -44,8 +44,8 @@ def test_a_model_learns_and_predicts_the_same_after_loading(
 ):
     corpus = sentences(TRAIN)[:16]
     settings = NO_DROPOUT | {"training.steps": 200, "encoder.size": 48, "inputs.min_count": 1}
-    if (task, preset) != ("tagger", "paper"):
-        settings |= {"training.learning_rate": 0.01}
+    uses_sgd = (task, preset) == ("tagger", "paper")
+    settings |= {"training.learning_rate": 0.5 if uses_sgd else 0.01}
     model = train_small(task, settings, corpus, dev=corpus, preset=preset, bert=bert, device=device)
     predicted = list(model.predict(corpus))
     assert elit_bert.evaluate(corpus, predicted)[METRIC[task]] > 90
