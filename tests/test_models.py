@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import elit_bert
 from elit_bert import InputError, Sentence
-from elit_bert.backend import choose_context, device_fault, mx, named_parameters, to_tensor
+from elit_bert.backend import choose_context, device_fault, mx, named_parameters
 from elit_bert.corpus.sentence import tree_fault
 from tests.reference.random_bert import write_random_bert
 from tests.support import DEV, METRIC, SAMPLE, TASKS, TEST, TRAIN, tabbed
@@ -27,13 +27,7 @@ def sentences(path=TEST):
 
 
 def loss_of(model, batch):
-    inputs, lengths = model.featurizer.batch(model.featurizer.examples(batch))
-    targets = [head.targets(batch) for head in model.network.heads]
-    return model.network(
-        [to_tensor(array, model.context) for array in inputs],
-        to_tensor(lengths, model.context),
-        [[to_tensor(array, model.context) for array in arrays] for arrays in targets],
-    )
+    return model.network(*model.loss_arguments(batch, model.featurizer.examples(batch)))
 
 
 @every_task

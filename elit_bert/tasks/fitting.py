@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from elit_bert.backend import Context, to_tensor
+from elit_bert.backend import Context
 from elit_bert.config import Config, flatten
 from elit_bert.corpus.sentence import Sentence, content_digest
 from elit_bert.embeddings.checkpoint import find_checkpoint
@@ -133,13 +133,8 @@ class _Problem:
         metrics: Sequence[str],
         out: Path,
     ) -> None:
-        self._model, self._train, self._dev, self._metrics, self._out = (
-            model,
-            train,
-            dev,
-            metrics,
-            out,
-        )
+        self._model, self._metrics, self._out = model, metrics, out
+        self._train, self._dev = train, dev
         self._train_examples = model.featurizer.examples(train)
         self._dev_examples = model.featurizer.examples(dev)
         self.network, self.context = model.network, model.context
@@ -148,18 +143,9 @@ class _Problem:
         self.metric = "/".join(metrics).upper()
 
     def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
-        inputs, lengths = self._model.featurizer.batch(
-            [self._train_examples[i] for i in batch], random
-        )
         sentences = [self._train[index] for index in batch]
-        return [
-            [to_tensor(array, self.context) for array in inputs],
-            to_tensor(lengths, self.context),
-            [
-                [to_tensor(a, self.context) for a in head.targets(sentences)]
-                for head in self.network.heads
-            ],
-        ]
+        examples = [self._train_examples[index] for index in batch]
+        return self._model.loss_arguments(sentences, examples, random)
 
     def evaluate(self) -> float:
         predicted = [sentence.copy() for sentence in self._dev]

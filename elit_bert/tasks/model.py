@@ -3,6 +3,9 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from elit_bert import runtime
 from elit_bert.backend import Context, get_weights, set_weights, to_tensor
@@ -107,11 +110,28 @@ class Model:
         """Fill the model's columns in place."""
         budget = _BATCH_WORDS[self.context.device_type]
         for batch in length_batches([len(sentence) + 1 for sentence in sentences], budget):
-            inputs, lengths = self.featurizer.batch([examples[index] for index in batch])
-            tensors = [to_tensor(array, self.context) for array in inputs]
-            states = self.network.encoder(tensors, to_tensor(lengths, self.context))
+            states = self.network.encoder(*self._encoder_arguments([examples[i] for i in batch]))
             for head in self.network.heads:
                 head.annotate(states, [sentences[index] for index in batch])
+
+    def loss_arguments(
+        self,
+        sentences: Sequence[Sentence],
+        examples: Sequence[Example],
+        random: np.random.Generator | None = None,
+    ) -> list[Any]:
+        """What `network` takes to give the loss of one batch."""
+        targets = [
+            [to_tensor(array, self.context) for array in head.targets(sentences)]
+            for head in self.network.heads
+        ]
+        return [*self._encoder_arguments(examples, random), targets]
+
+    def _encoder_arguments(
+        self, examples: Sequence[Example], random: np.random.Generator | None = None
+    ) -> list[Any]:
+        inputs, lengths = self.featurizer.batch(examples, random)
+        return [[to_tensor(a, self.context) for a in inputs], to_tensor(lengths, self.context)]
 
     def load_weights(self, folder: Path) -> None:
         try:
@@ -125,9 +145,8 @@ class Model:
         if self.featurizer.static:
             self.featurizer.static.copy_to(folder)
         save_arrays(folder / WEIGHTS_FILE, get_weights(self.network))
-        write_json(
-            folder / DESCRIPTION_FILE, self.description.model_dump()
-        )  # Last: it marks a model.
+        # Written last, because it marks the folder as a model.
+        write_json(folder / DESCRIPTION_FILE, self.description.model_dump())
 
 
 def load_model(folder: Path, context: Context, bert: str | None = None) -> Model:
