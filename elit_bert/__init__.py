@@ -5,7 +5,7 @@ The names in `__all__` are the public interface; docs/python.md describes them.
 
 from typing import TYPE_CHECKING, Any
 
-from elit_bert.api import convert, embed, evaluate, load, predict, read, train, write
+from elit_bert.api import convert, embed, evaluate, load, predict, read, train, train_charlm, write
 from elit_bert.corpus.sentence import Edge, Sentence, Token
 from elit_bert.errors import ElitBertError, InputError
 
@@ -27,6 +27,7 @@ __all__ = [
     "predict",
     "read",
     "train",
+    "train_charlm",
     "write",
 ]
 

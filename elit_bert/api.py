@@ -13,12 +13,14 @@ from elit_bert import runtime
 from elit_bert.corpus.formats import FORMATS
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import PathLike, Source, SourceReader
+from elit_bert.corpus.text import read_text
 from elit_bert.corpus.writing import write_corpus
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import count_corpus, percentages
 
 if TYPE_CHECKING:
     from elit_bert.backend import Context
+    from elit_bert.config import Config
     from elit_bert.tasks.model import Model
 
 log = logging.getLogger(__name__)
@@ -83,6 +85,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     bert: PathLike | None = None,
     vectors: PathLike | None = None,
+    flair: Sequence[PathLike] | None = None,
     seed: int | None = None,
     max_minutes: float | None = None,
     device: str = "auto",
@@ -95,21 +98,20 @@ def train(
     """Train a `tagger`, `tree` or `graph` model into the folder `out`, and return it.
 
     Later settings win: the preset, the TOML file `config`, `settings`, then the named
-    arguments. `bert="none"` trains without BERT. Called again, an interrupted run resumes.
+    arguments. `bert="none"` trains without BERT, and `flair` is a forward and a backward
+    character model. Called again, an interrupted run resumes.
     """
-    from elit_bert.config import read_settings
-    from elit_bert.tasks.presets import preset_config
-
-    full = preset_config(task, preset)
-    if config is not None:
-        full = full.updated(read_settings(config), source=str(config))
+    if task == "charlm":
+        raise InputError("a character model is trained by elit_bert.train_charlm")
     named = {
         "inputs.bert": bert and str(bert),
         "inputs.vectors": vectors and str(vectors),
         "training.seed": seed,
         "training.max_minutes": max_minutes,
     }
-    full = full.updated(settings or {}).updated({k: v for k, v in named.items() if v is not None})
+    if flair is not None:
+        named["inputs.flair_forward"], named["inputs.flair_backward"] = _flair_pair(flair)
+    full = _configure(task, preset, config, settings, named)
     reader = SourceReader(format, encoding)
     training = list(reader.read(train))
     tuning = None if dev is None else list(reader.read(dev))
@@ -119,6 +121,36 @@ def train(
     return fit(
         task, full, training, tuning, Path(out), context, skip_invalid=skip_invalid, force=force
     )
+
+
+def train_charlm(
+    train: Source,
+    out: PathLike,
+    *,
+    dev: Source | None = None,
+    preset: str = "fast",
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    max_minutes: float | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    force: bool = False,
+) -> tuple[Path, Path]:
+    """Train Flair's two character models on raw text or on a corpus's words.
+
+    Returns their files, as `flair` of `train` takes them.
+    """
+    named = {"training.seed": seed, "training.max_minutes": max_minutes}
+    full = _configure("charlm", preset, config, settings, named)
+    training = list(read_text(train, format, encoding))
+    tuning = None if dev is None else list(read_text(dev, format, encoding))
+    context = _start(device, threads)
+    from elit_bert.tasks.charlm import fit_char_models
+
+    return fit_char_models(full, training, tuning, Path(out), context, force)
 
 
 def load(
@@ -165,8 +197,9 @@ def predict(
 
 def embed(
     source: Source,
-    bert: PathLike,
+    bert: PathLike | None = None,
     *,
+    flair: Sequence[PathLike] | None = None,
     layers: str | Sequence[str] = "middle",
     pooling: str | Sequence[str] = "average",
     device: str = "auto",
@@ -174,23 +207,55 @@ def embed(
     format: str | None = None,
     encoding: str | None = None,
 ) -> int:
-    """Cache BERT's vectors for every choice of layers and pooling, in one pass.
+    """Cache BERT's vectors for every choice of layers and pooling, in one pass, or Flair's.
 
     Returns the number of sentences that were not cached yet.
     """
+    if bert is None and flair is None:
+        raise InputError("say what to embed with: --bert, --flair or both")
     forms = [s.forms for s in read(source, format=format, encoding=encoding) if s.tokens]
     context = _start(device, threads)
     from elit_bert.embeddings.checkpoint import find_checkpoint
-    from elit_bert.embeddings.embedder import BertEmbedder
+    from elit_bert.embeddings.embedder import BertEmbedder, Embedder
+    from elit_bert.embeddings.flair import FlairEmbedder
+    from elit_bert.embeddings.flair_files import DIRECTIONS, open_char_model
     from elit_bert.embeddings.views import parse_view
 
-    checkpoint = find_checkpoint(str(bert))
-    views = [
-        parse_view(some_layers, one_pooling, checkpoint.depth)
-        for some_layers in ([layers] if isinstance(layers, str) else layers)
-        for one_pooling in ([pooling] if isinstance(pooling, str) else pooling)
-    ]
-    return BertEmbedder(checkpoint, views, context).fill_cache(forms)
+    embedders: list[Embedder] = []
+    if flair is not None:
+        models = list(map(open_char_model, _flair_pair(flair), DIRECTIONS))
+        embedders.append(FlairEmbedder(models, context))
+    if bert is not None:
+        checkpoint = find_checkpoint(str(bert))
+        views = [
+            parse_view(some_layers, one_pooling, checkpoint.depth)
+            for some_layers in ([layers] if isinstance(layers, str) else layers)
+            for one_pooling in ([pooling] if isinstance(pooling, str) else pooling)
+        ]
+        embedders.append(BertEmbedder(checkpoint, views, context))
+    return max(embedder.fill_cache(forms) for embedder in embedders)
+
+
+def _configure(
+    task: str,
+    preset: str,
+    file: PathLike | None,
+    settings: Mapping[str, Any] | None,
+    named: Mapping[str, Any],
+) -> "Config":
+    from elit_bert.config import read_settings
+    from elit_bert.tasks.presets import preset_config
+
+    config = preset_config(task, preset)
+    if file is not None:
+        config = config.updated(read_settings(file), source=str(file))
+    return config.updated(settings or {}).updated({k: v for k, v in named.items() if v is not None})
+
+
+def _flair_pair(flair: Sequence[PathLike]) -> list[str]:
+    if isinstance(flair, str | Path) or len(flair) != 2:
+        raise InputError("flair takes two models: the forward one, then the backward one")
+    return [str(model) for model in flair]
 
 
 def _start(device: str, threads: int | None) -> "Context":

@@ -29,6 +29,14 @@ def length_batches(
     return batches
 
 
+def pad_columns(rows: Sequence[np.ndarray]) -> np.ndarray:
+    """Stack vectors of any length as [longest, count], with zeros after the shorter ones."""
+    padded = np.zeros((max(map(len, rows)), len(rows)), rows[0].dtype)
+    for column, row in enumerate(rows):
+        padded[: len(row), column] = row
+    return padded
+
+
 def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Cut a stream, in order, into lists whose lengths add up to about `size`."""
     chunk: list[Item] = []

@@ -32,6 +32,8 @@ class InputConfig(_Section):
     words: bool = True
     word_key: Literal["form", "lemma", "lowercase"] = "form"
     vectors: str = "none"
+    flair_forward: str = "none"
+    flair_backward: str = "none"
     scale_vectors: bool = False
     word_size: Positive = 100
     min_count: Positive = 2
@@ -50,11 +52,14 @@ class EncoderConfig(_Section):
     dropout: Rate = 0.0
     recurrent_dropout: Rate = 0.0
     residual: bool = False
+    bert_after_layer: Natural = 0
+    attention_size: Natural = 0
     init: Literal["uniform", "orthonormal"] = "uniform"
 
 
 class HeadConfig(_Section):
     columns: Literal["all", "finest", "upos", "xpos"] = "all"
+    lemmas: bool | Literal["auto"] = False
     transition_deviation: Annotated[float, Field(ge=0)] = 0.0
     arc_size: Positive = 500
     label_size: Positive = 100

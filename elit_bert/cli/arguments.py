@@ -39,7 +39,7 @@ def build_parser() -> ArgumentParser:
 
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("task", choices=("tagger", "tree", "graph"))
+    add("task", choices=("tagger", "tree", "graph", "charlm"))
     add("--train", nargs="+", action="extend", required=True, metavar="FILE")
     add("--dev", metavar="FILE", help="picks the best model (default: held out from --train)")
     add("--out", required=True, metavar="DIR", help="the model's folder")
@@ -56,7 +56,8 @@ def _train(parser: ArgumentParser) -> None:
         help="bounds training and dev scoring, not embedding",
     )
     add("--bert", metavar="NAME|DIR|none", help="default: chosen by the corpus's language")
-    add("--vectors", metavar="FILE", help="GloVe or word2vec text (default: learn a word table)")
+    add("--vectors", metavar="FILE|NAME", help="static word vectors (default: learn a word table)")
+    _flair(parser)
     add("--skip-invalid", action="store_true", help="leave out sentences that are not trees")
     add("--force", action="store_true", help="start afresh, replacing the model in --out")
     _reading(parser)
@@ -100,7 +101,8 @@ def _convert(parser: ArgumentParser) -> None:
 def _embed(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT")
-    add("--bert", required=True, metavar="NAME|DIR")
+    add("--bert", metavar="NAME|DIR")
+    _flair(parser)
     add("--layers", action="append", help="middle (default), last, 8, 5-8 ...; may be repeated")
     add("--pooling", action="append", choices=POOLINGS, help="default: average; may be repeated")
     _reading(parser)
@@ -114,6 +116,12 @@ def _reproduce(parser: ArgumentParser) -> None:
     add("--results", type=Path, default=Path("results"), metavar="DIR", help="default: results")
     add("--dry-run", action="store_true", help="print the plan; download and train nothing")
     _hardware(parser)
+
+
+def _flair(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--flair", nargs=2, metavar=("FORWARD", "BACKWARD"), help="two character language models"
+    )
 
 
 def _reading(parser: ArgumentParser) -> None:

@@ -19,21 +19,19 @@ _HARDWARE = ("device", "threads")
 
 
 def train(arguments: Namespace) -> None:
-    """Train a tagger or a parser. Run again, it resumes."""
-    names = (
-        "dev",
-        "preset",
-        "config",
-        "bert",
-        "vectors",
-        "seed",
-        "max_minutes",
-        "skip_invalid",
-        "force",
-    )
-    options = _pick(arguments, *names, *_READING, *_HARDWARE)
-    api.train(
-        arguments.task, arguments.train, arguments.out, settings=dict(arguments.set), **options
+    """Train a tagger, a parser or Flair's character models. Run again, it resumes."""
+    names = ("dev", "preset", "config", "seed", "max_minutes", "force", *_READING, *_HARDWARE)
+    options = _pick(arguments, *names) | {"settings": dict(arguments.set)}
+    inputs = _pick(arguments, "bert", "vectors", "flair", "skip_invalid")
+    if arguments.task != "charlm":
+        api.train(arguments.task, arguments.train, arguments.out, **options, **inputs)
+        return
+    if given := [name for name, value in inputs.items() if value not in (None, False, "none")]:
+        raise InputError(
+            f"train charlm reads only text, and takes no --{given[0].replace('_', '-')}"
+        )
+    log.info(
+        "use them with --flair %s %s", *api.train_charlm(arguments.train, arguments.out, **options)
     )
 
 
@@ -65,9 +63,9 @@ def convert(arguments: Namespace) -> None:
 
 
 def embed(arguments: Namespace) -> None:
-    """Fill the cache with BERT's vectors for some files."""
+    """Fill the cache with BERT's or Flair's vectors for some files."""
     views = {name: value for name, value in _pick(arguments, "layers", "pooling").items() if value}
-    options = _pick(arguments, *_READING, *_HARDWARE)
+    options = _pick(arguments, "flair", *_READING, *_HARDWARE)
     added = api.embed(arguments.inputs, arguments.bert, **views, **options)
     log.info(
         "%s", f"added {added} sentences to the cache" if added else "everything was cached already"

@@ -48,25 +48,36 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[Line]:
                 stream = stack.enter_context(open(path, "rb"))
             if stream.peek(2)[:2] == b"\x1f\x8b":
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-            if encoding is None:
-                is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-                encoding = "utf-16" if is_utf16 else "utf-8"
-            # Marking bad bytes, rather than raising in a read-ahead block, finds their line.
-            text_stream = io.TextIOWrapper(stream, encoding=encoding, errors="elit_bert.mark")
-            stack.callback(text_stream.detach)  # Leaves standard input open.
-            for number, text in enumerate(text_stream, start=1):
-                # Joined files carry byte-order marks in the middle; spreadsheets pad with tabs.
-                line = Line(source, number, text.lstrip("\ufeff").rstrip("\t\n"))
-                if _UNDECODABLE in text or "\0" in text:
-                    raise line.error(
-                        f"this is not {encoding} text; name the file's encoding with --encoding"
-                    )
-                yield line
+            yield from decode_lines(stream, source, encoding)
         except LookupError:
             raise InputError(f"--encoding {encoding} is not a known text encoding") from None
         except (OSError, EOFError, UnicodeError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"cannot read {source}: {cause}") from None
+
+
+def decode_lines(
+    stream: Any,
+    source: str,
+    encoding: str | None = None,
+    remedy: str = "name the file's encoding with --encoding",
+) -> Iterator[Line]:
+    """Yield the lines of a binary stream that can `peek`."""
+    if encoding is None:
+        is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        encoding = "utf-16" if is_utf16 else "utf-8"
+    # Marking bad bytes, rather than raising in a read-ahead block, finds their line.
+    text_stream = io.TextIOWrapper(stream, encoding=encoding, errors="elit_bert.mark")
+    try:
+        for number, text in enumerate(text_stream, start=1):
+            # Joined files carry byte-order marks in the middle; spreadsheets pad with tabs.
+            line = Line(source, number, text.lstrip("\ufeff").rstrip("\t\n"))
+            if _UNDECODABLE in text or "\0" in text:
+                raise line.error(f"this is not {encoding} text; {remedy}")
+            yield line
+    finally:
+        if not stream.closed:
+            text_stream.detach()  # Leaves the stream, which may be standard input, open.
 
 
 def split_blocks(lines: Iterable[Line]) -> Iterator[Block]:

@@ -19,7 +19,7 @@ class BertEncoder:
 
     def __init__(self, checkpoint: Checkpoint, views: Sequence[View], context: Context) -> None:
         self._views, self._context, self._size = views, context, checkpoint.size
-        self._capacity = checkpoint.config["max_position_embeddings"] - 2  # [CLS] and [SEP]
+        self._capacity = checkpoint.positions - 2  # [CLS] and [SEP]
         self._layer_sets = sorted({view.layers for view in views})
         self.tokenizer = PieceTokenizer(checkpoint)
         self.network = BertNetwork(checkpoint, self._layer_sets, context)

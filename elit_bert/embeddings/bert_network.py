@@ -1,4 +1,7 @@
-"""GluonNLP's BERT, filled with Hugging Face weights and cut after the last layer needed."""
+"""GluonNLP's BERT, filled with Hugging Face weights and cut after the last layer needed.
+
+RoBERTa and XLM-R have the same layers; only the numbering of their positions differs.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -14,10 +17,11 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # GluonNLP is frozen; its deprecation notices are not ours.
     from gluonnlp.model import BERTEncoder, BERTModel
 
+_POSITIONS = "encoder.position_weight"
 _EMBEDDING_NAMES = {
     "word_embed.0.weight": "embeddings.word_embeddings.weight",
     "token_type_embed.0.weight": "embeddings.token_type_embeddings.weight",
-    "encoder.position_weight": "embeddings.position_embeddings.weight",
+    _POSITIONS: "embeddings.position_embeddings.weight",
     "encoder.layer_norm.gamma": "embeddings.LayerNorm.weight",
     "encoder.layer_norm.beta": "embeddings.LayerNorm.bias",
 }
@@ -46,7 +50,7 @@ class BertNetwork(HybridBlock):
             num_layers=depth,
             units=checkpoint.size,
             hidden_size=config["intermediate_size"],
-            max_length=config["max_position_embeddings"],
+            max_length=checkpoint.positions,
             num_heads=config["num_attention_heads"],
             layer_norm_eps=config.get("layer_norm_eps", 1e-12),
             output_all_encodings=True,
@@ -85,13 +89,18 @@ def _read_weights(checkpoint: Checkpoint, depth: int) -> dict[str, np.ndarray]:
                 our_name = f"encoder.transformer_cells.{layer}.{ours}.{our_kind}"
                 names[our_name] = f"encoder.layer.{layer}.{theirs}.{their_kind}"
     with safe_open(checkpoint.folder / WEIGHTS, framework="np") as stored:
-        # Checkpoints differ in their prefix and in how they spell LayerNorm's parameters.
-        spelled = {
-            key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): key
-            for key in list(stored.keys())
-        }
-        return {
+        spelled = {_plain_name(key): key for key in list(stored.keys())}
+        weights = {
             ours: stored.get_tensor(spelled[theirs])
             for ours, theirs in names.items()
             if theirs in spelled
         }
+    if _POSITIONS in weights:
+        weights[_POSITIONS] = weights[_POSITIONS][checkpoint.first_position :]
+    return weights
+
+
+def _plain_name(key: str) -> str:
+    """Checkpoints differ in their prefix and in how they spell LayerNorm's parameters."""
+    bare = key.removeprefix("bert.").removeprefix("roberta.")
+    return bare.replace(".gamma", ".weight").replace(".beta", ".bias")

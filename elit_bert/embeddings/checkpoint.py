@@ -1,9 +1,10 @@
-"""Find a BERT checkpoint in a folder or on the Hugging Face hub."""
+"""Find a BERT, RoBERTa or XLM-R checkpoint in a folder or on the Hugging Face hub."""
 
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,13 @@ from elit_bert.storage.cache import digest, file_digest
 
 log = logging.getLogger(__name__)
 
-CONFIG, VOCABULARY, WEIGHTS = REQUIRED_FILES = ("config.json", "vocab.txt", "model.safetensors")
-TOKENIZER_CONFIG = "tokenizer_config.json"
+CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
+WHOLE_TOKENIZER = "tokenizer.json"  # All that recent versions of transformers save.
+_VOCABULARIES = {
+    "bert": ("vocab.txt",),
+    "roberta": ("vocab.json", "merges.txt"),
+    "xlm-roberta": ("sentencepiece.bpe.model",),
+}
 _SIZES = (
     "vocab_size",
     "hidden_size",
@@ -33,7 +39,21 @@ class Checkpoint:
     folder: Path
     config: dict[str, Any]
     tokenizer_config: dict[str, Any]
+    vocabulary: list[Path]  # the family's own files, or else `WHOLE_TOKENIZER`
     digest: str  # of the content, so that a copy elsewhere shares the cache
+
+    @property
+    def family(self) -> str:
+        return str(self.config.get("model_type", "bert"))
+
+    @property
+    def first_position(self) -> int:
+        """RoBERTa numbers positions from just after its padding index."""
+        return 0 if self.family == "bert" else int(self.config.get("pad_token_id", 1)) + 1
+
+    @property
+    def positions(self) -> int:
+        return int(self.config["max_position_embeddings"]) - self.first_position
 
     @property
     def depth(self) -> int:
@@ -51,10 +71,11 @@ def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
         raise InputError(f"the BERT folder {name} does not exist; name another with --bert")
     else:
         # The hub's short names are redirects; the full name keeps one copy in its cache.
-        name = f"google-bert/{name}" if name.startswith("bert-") and "/" not in name else name
+        if "/" not in name and name.startswith(tuple(f"{family}-" for family in _VOCABULARIES)):
+            name = f"{'google-bert' if name.startswith('bert') else 'FacebookAI'}/{name}"
         folder = _hub_snapshot(name, revision)
         revision = folder.name
-    if missing := [file for file in REQUIRED_FILES if not (folder / file).is_file()]:
+    if missing := _missing_files(folder):
         raise InputError(
             f"{name} is not a usable BERT checkpoint: it lacks {', '.join(missing)}. "
             "`save_pretrained` of transformers converts older checkpoints"
@@ -63,12 +84,29 @@ def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     _check_architecture(name, config)
     tokenizer_path = folder / TOKENIZER_CONFIG
     tokenizer_config = read_json(tokenizer_path) if tokenizer_path.is_file() else {}
-    content = [config, tokenizer_config, *(file_digest(folder / f) for f in (VOCABULARY, WEIGHTS))]
-    return Checkpoint(name, revision, folder, config, tokenizer_config, digest(content))
+    vocabulary = _vocabulary(folder, config)
+    content = [config, tokenizer_config, *map(file_digest, [*vocabulary, folder / WEIGHTS])]
+    return Checkpoint(name, revision, folder, config, tokenizer_config, vocabulary, digest(content))
+
+
+def _vocabulary(folder: Path, config: dict[str, Any]) -> list[Path]:
+    own = [folder / file for file in _VOCABULARIES.get(config.get("model_type", "bert"), ())]
+    whole = folder / WHOLE_TOKENIZER
+    return [whole] if whole.is_file() and not all(map(Path.is_file, own)) else own
+
+
+def _missing_files(folder: Path) -> list[str]:
+    config = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else {}
+    needed = [folder / CONFIG, *_vocabulary(folder, config), folder / WEIGHTS]
+    return [path.name for path in needed if not path.is_file()]
 
 
 def _check_architecture(name: str, config: dict[str, Any]) -> None:
-    supported = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+    if (family := config.get("model_type", "bert")) not in _VOCABULARIES:
+        raise InputError(
+            f"{name} has model_type {family!r}; only {', '.join(_VOCABULARIES)} are supported"
+        )
+    supported = {"hidden_act": "gelu", "position_embedding_type": "absolute"}
     for key, value in supported.items():
         if config.get(key, value) != value:
             raise InputError(f"{name} has {key} {config[key]!r}; only {value!r} is supported")
@@ -80,13 +118,13 @@ def _hub_snapshot(name: str, revision: str | None) -> Path:
     """Return the folder of a model's files, which is named after the hub's commit."""
     from huggingface_hub import errors, snapshot_download  # Slow, and folders do not need it.
 
-    wanted = [*REQUIRED_FILES, TOKENIZER_CONFIG]
+    wanted = [CONFIG, WEIGHTS, TOKENIZER_CONFIG, WHOLE_TOKENIZER, *chain(*_VOCABULARIES.values())]
     fetch = partial(snapshot_download, name, revision=revision, allow_patterns=wanted)
     try:
         # The disk comes first, so that a cached model never waits for the network.
         with suppress(errors.LocalEntryNotFoundError):
             folder = Path(fetch(local_files_only=True))
-            if all((folder / file).is_file() for file in REQUIRED_FILES):
+            if not _missing_files(folder):
                 return folder
         log.info("downloading %s from the Hugging Face hub", name)
         return Path(fetch())

@@ -1,9 +1,10 @@
-"""BERT vectors from the cache where it has them, and from the network otherwise."""
+"""Contextual vectors from the cache where it has them, and from the network otherwise."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,32 +17,37 @@ from elit_bert.embeddings.views import View
 from elit_bert.progress import progress_bar
 from elit_bert.storage.cache import cache_folder, digest
 
-if TYPE_CHECKING:
-    from elit_bert.embeddings.bert import BertEncoder
-
 log = logging.getLogger(__name__)
 
 _RECIPE_VERSION = 1  # Raise it when a change alters the vectors, to leave old entries unused.
 _SHARD_WORDS = 16_000  # The most work that an interruption can lose.
 
 
-class BertEmbedder:
-    def __init__(self, checkpoint: Checkpoint, views: Sequence[View], context: Context) -> None:
-        self.checkpoint, self._context = checkpoint, context
+class SentenceEncoder(Protocol):
+    def encode(
+        self, sentences: Sequence[Sequence[str]], advance: Callable[[float], object] | None = None
+    ) -> Mapping[Any, list[np.ndarray]]:
+        """Return [words, size] for each view and sentence. `advance` hears of words done."""
+
+
+class Embedder(ABC):
+    """`content` identifies the network's files, and `views` the kinds of vector wanted of it."""
+
+    def __init__(
+        self, kind: str, name: str, content: Any, views: Sequence[Hashable], size: int
+    ) -> None:
+        self._name, self.size = name, size
         self._caches = {
-            view: VectorCache(
-                cache_folder("bert", digest([_RECIPE_VERSION, checkpoint.digest, view]))
-            )
+            view: VectorCache(cache_folder(kind, digest([_RECIPE_VERSION, content, view])))
             for view in views
         }
-        self.views = list(self._caches)
+
+    @abstractmethod
+    def _load_encoder(self) -> SentenceEncoder: ...
 
     @cached_property
-    def _encoder(self) -> "BertEncoder":
-        # With a full cache, neither GluonNLP nor the weights are ever loaded.
-        from elit_bert.embeddings.bert import BertEncoder
-
-        return BertEncoder(self.checkpoint, self.views, self._context)
+    def _encoder(self) -> SentenceEncoder:
+        return self._load_encoder()  # With a full cache, the weights are never loaded.
 
     def fill_cache(self, sentences: Iterable[Sequence[str]]) -> int:
         """Store every view of the sentences; return how many had to be computed."""
@@ -51,10 +57,8 @@ class BertEmbedder:
             return 0
         missing.sort(key=len)  # Shards of similar lengths need little padding.
         total, done = sum(map(len, missing)), 0
-        log.info(
-            "embedding %d sentences (%d words) with %s", len(missing), total, self.checkpoint.name
-        )
-        with progress_bar("BERT", total, unit=" words") as bar:
+        log.info("embedding %d sentences (%d words) with %s", len(missing), total, self._name)
+        with progress_bar("embedding", total, unit=" words") as bar:
             for shard in chunks(missing, _SHARD_WORDS):
                 for view, vectors in self._encoder.encode(shard, bar.update).items():
                     cache = self._caches[view]
@@ -67,9 +71,27 @@ class BertEmbedder:
         del self._encoder  # Training needs the memory, above all on a GPU.
         return len(missing)
 
-    def vectors(self, sentences: Sequence[Sequence[str]], view: View) -> list[np.ndarray]:
-        """Return [words, size] for each sentence, without growing the cache."""
+    def vectors(
+        self, sentences: Sequence[Sequence[str]], view: Hashable = None
+    ) -> list[np.ndarray]:
+        """Return [words, size] for each sentence, by default of the first view.
+
+        The cache does not grow.
+        """
+        view = view or next(iter(self._caches))
         cached = [self._caches[view].get(forms) for forms in sentences]
         missing = [forms for forms, found in zip(sentences, cached, strict=True) if found is None]
         computed = iter(self._encoder.encode(missing)[view] if missing else ())
         return [next(computed) if found is None else found for found in cached]
+
+
+class BertEmbedder(Embedder):
+    def __init__(self, checkpoint: Checkpoint, views: Sequence[View], context: Context) -> None:
+        super().__init__("bert", checkpoint.name, checkpoint.digest, views, checkpoint.size)
+        self._checkpoint, self._context = checkpoint, context
+        self.views = list(dict.fromkeys(views))
+
+    def _load_encoder(self) -> SentenceEncoder:
+        from elit_bert.embeddings.bert import BertEncoder  # GluonNLP is slow to import.
+
+        return BertEncoder(self._checkpoint, self.views, self._context)

@@ -1,13 +1,14 @@
-"""From words to WordPiece identifiers, and from long sentences to windows."""
+"""From words to subword identifiers, and from long sentences to windows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from elit_bert.embeddings.checkpoint import VOCABULARY, Checkpoint
+from elit_bert.embeddings.checkpoint import WHOLE_TOKENIZER, Checkpoint
 from elit_bert.errors import InputError
 
 
@@ -25,30 +26,73 @@ class Window(NamedTuple):
     keep_stop: int
 
 
+class _Splitter(NamedTuple):
+    word_pieces: Callable[[str], list[int]]
+    unknown: int
+    first: int
+    last: int
+
+
 class PieceTokenizer:
+    """Splits each word on its own. A word spelled like [SEP] or </s> is text like any other."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
-        path, settings = checkpoint.folder / VOCABULARY, checkpoint.tokenizer_config
-        vocabulary = models.WordPiece.read_file(str(path))
         try:
-            self.unknown, self.first, self.last = (
-                vocabulary[t] for t in ("[UNK]", "[CLS]", "[SEP]")
-            )
-        except KeyError as error:
-            raise InputError(f"{path} lacks the entry {error}") from None
-        # No special tokens are registered: a word spelled [SEP] is text like any other.
-        self._tokenizer = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
-        self._tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        self._tokenizer.normalizer = normalizers.BertNormalizer(
-            lowercase=settings.get("do_lower_case", True),
-            strip_accents=settings.get("strip_accents"),
-            handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
-        )
+            self._word_pieces, self.unknown, self.first, self.last = _load_splitter(checkpoint)
+        except Exception as error:  # `tokenizers` raises nothing more specific.
+            raise InputError(f"cannot use {checkpoint.vocabulary[0]}: {error}") from None
 
     def split(self, forms: Sequence[str]) -> Pieces:
         # A word of invisible characters gives no piece, but still needs a vector.
-        words = [self._tokenizer.encode(form).ids or [self.unknown] for form in forms]
+        words = [self._word_pieces(form) or [self.unknown] for form in forms]
         ids = np.array([piece for word in words for piece in word], dtype=np.int32)
         return Pieces(ids, np.array([len(word) for word in words]))
+
+
+def _load_splitter(checkpoint: Checkpoint) -> _Splitter:
+    files = [str(path) for path in checkpoint.vocabulary]
+    if checkpoint.vocabulary[0].name == WHOLE_TOKENIZER:
+        tokenizer = Tokenizer.from_file(files[0])
+        tokenizer.encode_special_tokens = True
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+    elif checkpoint.family == "xlm-roberta":
+        return _sentencepiece(files[0])
+    elif checkpoint.family == "roberta":
+        tokenizer = Tokenizer(models.BPE.from_file(*files))
+    else:
+        tokenizer = _wordpiece(files[0], checkpoint.tokenizer_config)
+    if checkpoint.family == "roberta":  # Every word is read as if a space preceded it.
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    names = ("[UNK]", "[CLS]", "[SEP]") if checkpoint.family == "bert" else ("<unk>", "<s>", "</s>")
+    if missing := [name for name in names if tokenizer.token_to_id(name) is None]:
+        raise ValueError(f"it lacks the entry {missing[0]}")
+    return _Splitter(
+        lambda form: tokenizer.encode(form, add_special_tokens=False).ids,
+        *map(tokenizer.token_to_id, names),
+    )
+
+
+def _wordpiece(path: str, settings: dict[str, Any]) -> Tokenizer:
+    tokenizer = Tokenizer(models.WordPiece.from_file(path, unk_token="[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.normalizer = normalizers.BertNormalizer(
+        lowercase=settings.get("do_lower_case", True),
+        strip_accents=settings.get("strip_accents"),
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+    )
+    return tokenizer
+
+
+def _sentencepiece(path: str) -> _Splitter:
+    """XLM-R begins with <s>, <pad>, </s> and <unk>, which moves sentencepiece's entries by one."""
+    model = SentencePieceProcessor(model_file=path)
+    unknown = 3
+
+    def word_pieces(form: str) -> list[int]:
+        return [unknown if piece == model.unk_id() else piece + 1 for piece in model.encode(form)]
+
+    return _Splitter(word_pieces, unknown, first=0, last=2)
 
 
 def plan_windows(length: int, capacity: int) -> list[Window]:

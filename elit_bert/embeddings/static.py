@@ -1,23 +1,31 @@
-"""Static word vectors from GloVe or word2vec text files, converted once and memory-mapped."""
+"""Static word vectors, converted once from their own format and then memory-mapped."""
 
+import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from elit_bert.corpus.lines import Line, read_lines
+from elit_bert.corpus.lines import decode_lines
+from elit_bert.embeddings import fasttext
+from elit_bert.embeddings.pretrained import find_pretrained
+from elit_bert.embeddings.spacy_vectors import convert_spacy, find_spacy_files
+from elit_bert.embeddings.vector_table import Index, TableWriter
+from elit_bert.embeddings.vector_text import convert_text
 from elit_bert.errors import InputError
-from elit_bert.progress import progress_bar
+from elit_bert.storage.archives import Packed, locate
 from elit_bert.storage.atomic import atomic_path, link_or_copy, read_json, write_json
-from elit_bert.storage.cache import cache_folder, file_digest
+from elit_bert.storage.cache import cache_folder, digest
+
+log = logging.getLogger(__name__)
 
 TABLE_FILE, INDEX_FILE = "vectors.npy", "vectors.json"
 _DIGIT = re.compile(r"\d")
-_HEADER = re.compile(r"([0-9]+) ([0-9]+)")
-_ENDS_IN_DECIMAL = re.compile(r" -?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?$")
+_REMEMBERED_WORDS = 100_000
+_DEVIATION_WORDS = 20_000
 
 
 class StaticVectors:
@@ -26,48 +34,23 @@ class StaticVectors:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         try:
-            index = read_json(folder / INDEX_FILE)
-            self._table = np.load(folder / TABLE_FILE, mmap_mode="r")  # [words, size]
-            self._rows = {word: row for row, word in enumerate(index["words"])}
-            self.deviation: float = index["deviation"]
-            self.digest: str = index["digest"]  # of the text file
+            stored = read_json(folder / INDEX_FILE)
+            table = np.asarray(np.load(folder / TABLE_FILE, mmap_mode="r"))
+            index = Index(stored["words"], stored.get("rows"), stored.get("ngram_lengths"))
+            self._lexicon = _Lexicon(table, index)
+            self.deviation: float = stored["deviation"]
+            self.digest: str = stored["digest"]  # of the original file
         except (OSError, ValueError, EOFError, KeyError, TypeError) as error:
             raise InputError(f"the word vectors in {folder} are damaged: {error}") from None
+        self.size = int(table.shape[1])
+        self._vector = lru_cache(_REMEMBERED_WORDS)(self._lexicon.vector)
 
-    @classmethod
-    def from_text(cls, path: str | Path) -> "StaticVectors":
-        if not Path(path).is_file():
-            raise InputError(f"the vector file {path} does not exist")
-        content = file_digest(Path(path))
-        folder = cache_folder("static", content)
-        with suppress(InputError):
-            return cls(folder)
-        words, table = _parse(path)
-        with atomic_path(folder / TABLE_FILE) as partial, partial.open("wb") as output:
-            np.save(output, table)
-        index = {"digest": content, "deviation": float(table.std()), "words": words}
-        write_json(folder / INDEX_FILE, index)
-        return cls(folder)
-
-    @property
-    def size(self) -> int:
-        return int(self._table.shape[1])
-
-    def find(self, word: str) -> int | None:
-        """Try the word as it is, in lower case, then with digits as # and as 0."""
-        if (row := self._rows.get(word)) is not None:
-            return row
-        lower = word.lower()
-        spellings = (lower, _DIGIT.sub("#", lower), _DIGIT.sub("0", lower))
-        return next((self._rows[s] for s in spellings if s in self._rows), None)
+    def covers(self, word: str) -> bool:
+        return bool(self._lexicon.rows(word))
 
     def lookup(self, words: Sequence[str]) -> np.ndarray:
         """Return [words, size], with zeros for words that have no vector."""
-        vectors = np.zeros((len(words), self.size), np.float32)
-        for position, word in enumerate(words):
-            if (row := self.find(word)) is not None:
-                vectors[position] = self._table[row]
-        return vectors
+        return np.array([self._vector(word) for word in words], np.float32)
 
     def copy_to(self, folder: Path) -> None:
         for file in (TABLE_FILE, INDEX_FILE):
@@ -75,40 +58,59 @@ class StaticVectors:
                 link_or_copy(self._folder / file, folder / file)
 
 
-def _parse(path: str | Path) -> tuple[list[str], np.ndarray]:
-    lines = (
-        line._replace(text=text)
-        for line in read_lines(path)
-        if (text := line.text.replace("\t", " ").rstrip(" "))
-    )
-    opening = list(islice(lines, 20))
-    if header := opening and _HEADER.fullmatch(opening[0].text):
-        size, opening = int(header[2]), opening[1:]
+class _Lexicon:
+    def __init__(self, table: np.ndarray, index: Index) -> None:
+        self._table, self._ngram_lengths = table, index.ngram_lengths  # table: [rows, size]
+        self._first_bucket = len(index.words)
+        self._row_of = dict(zip(index.words, index.rows or range(len(index.words)), strict=True))
+
+    def rows(self, word: str) -> list[int]:
+        """The rows whose mean is the word's vector."""
+        if self._ngram_lengths:
+            count = len(self._table) - self._first_bucket
+            buckets = fasttext.ngram_buckets(word, self._ngram_lengths, count)
+            own = [self._row_of[word]] if word in self._row_of else []
+            return own + [self._first_bucket + bucket for bucket in buckets]
+        lower = word.lower()
+        spellings = (word, lower, _DIGIT.sub("#", lower), _DIGIT.sub("0", lower))
+        return [self._row_of[s] for s in spellings if s in self._row_of][:1]
+
+    def vector(self, word: str) -> np.ndarray:
+        rows = self.rows(word)
+        return self._table[rows].sum(axis=0) / np.float32(max(1, len(rows)))
+
+
+def open_vectors(name: str | Path) -> StaticVectors:
+    """Open a file, a spaCy pipeline, or published vectors by their name."""
+    path = find_pretrained(str(name))
+    convert: Callable[[TableWriter], Index]
+    if spacy_files := find_spacy_files(path):
+        content, convert = (
+            digest([f.digest for f in spacy_files]),
+            partial(convert_spacy, spacy_files),
+        )
+    elif path.is_dir():
+        raise InputError(f"{path} is a folder, but not that of a spaCy pipeline with vectors")
     else:
-        # A word may contain spaces, so the width is the one that most lines have.
-        widths = [line.text.count(" ") for line in opening]
-        size = max(widths, key=widths.count, default=0)
-    if not opening or not size:
-        raise InputError(f"{path} holds no vectors; expected a word and its numbers on each line")
-    words: dict[str, None] = {}
-    values, count = bytearray(), 0
-    with progress_bar("vectors", int(header[1]) if header else None, unit=" words") as bar:
-        for line in chain(opening, lines):
-            word, vector = _parse_line(line, size)
-            count += 1
-            bar.update()
-            if word not in words:  # Files list words by frequency, so the first is the best.
-                words[word] = None
-                values += vector.tobytes()
-    if header and count != int(header[1]):
-        raise InputError(f"{path}, line 1: announces {header[1]} vectors, but {count} follow")
-    return list(words), np.frombuffer(values, np.float32).reshape(-1, size)
+        file = locate(path)
+        content, convert = file.digest, partial(_convert_file, file)
+    folder = cache_folder("static", content)
+    with suppress(InputError):
+        return StaticVectors(folder)
+    log.info("converting the vectors %s, once", name)
+    with atomic_path(folder / TABLE_FILE) as unfinished, unfinished.open("wb") as output:
+        index = convert(table := TableWriter(output))
+        table.finish()
+    lexicon = _Lexicon(np.load(folder / TABLE_FILE, mmap_mode="r"), index)
+    some_words = index.words[:: 1 + len(index.words) // _DEVIATION_WORDS]
+    deviation = float(np.std([lexicon.vector(word) for word in some_words]))
+    write_json(folder / INDEX_FILE, {"digest": content, "deviation": deviation, **vars(index)})
+    return StaticVectors(folder)
 
 
-def _parse_line(line: Line, size: int) -> tuple[str, np.ndarray]:
-    word, *numbers = line.text.rsplit(" ", size)
-    with suppress(ValueError):
-        vector = np.array(numbers, np.float32)
-        if len(vector) == size and np.isfinite(vector).all() and not _ENDS_IN_DECIMAL.search(word):
-            return word, vector
-    raise line.error(f"expected a word and {size} finite numbers, separated by spaces")
+def _convert_file(file: Packed, table: TableWriter) -> Index:
+    with file.open() as stream:
+        if stream.peek(len(fasttext.MAGIC)).startswith(fasttext.MAGIC):
+            return fasttext.convert_fasttext(stream, str(file), table)
+        remedy = "vectors are UTF-8 text or a fastText .bin"
+        return convert_text(decode_lines(stream, str(file), remedy=remedy), str(file), table)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
 from elit_bert.config import EncoderConfig
+from elit_bert.layers.attention import SelfAttention
 from elit_bert.layers.common import join, shared_dropout
-from elit_bert.layers.lstm import BiLSTM
+from elit_bert.layers.lstm import BiLSTM, LateInput
 
 TAG_INPUT = "tags"
 
@@ -27,7 +28,7 @@ class InputLayer(HybridBlock):
     ) -> None:
         super().__init__()
         self._has_frozen, self._names = frozen_size > 0, list(tables)
-        self._token_dropout = token_dropout
+        self.token_dropout = token_dropout
         self.size = frozen_size + sum(table.size * table.slots for table in tables.values())
         for name, table in tables.items():
             deviation = 1.0 if name == TAG_INPUT else 0.3
@@ -44,25 +45,30 @@ class InputLayer(HybridBlock):
         for name, ids in zip(self._names, inputs[self._has_frozen :], strict=True):
             embedded = F.reshape(getattr(self, name)(ids), (0, 0, -3))
             (tag_parts if name == TAG_INPUT else word_parts).append(embedded)
-        if not self._token_dropout:
+        if not self.token_dropout:
             return join(F, word_parts + tag_parts)
         # Whole vectors are dropped, and the survivor makes up for the other.
         word = join(F, word_parts)
         ones = F.ones_like(F.slice_axis(F.stop_gradient(word), axis=2, begin=0, end=1))
-        word_kept = F.Dropout(ones, p=self._token_dropout)  # [length, batch, 1]
+        word_kept = F.Dropout(ones, p=self.token_dropout)  # [length, batch, 1]
         if not tag_parts:
             return F.broadcast_mul(word, word_kept)
-        tag_kept = F.Dropout(ones, p=self._token_dropout)
+        tag_kept = F.Dropout(ones, p=self.token_dropout)
         scale = 3 / (2 * word_kept + tag_kept + 1e-12)
         tag = F.broadcast_mul(tag_parts[0], tag_kept * scale)
         return join(F, [F.broadcast_mul(word, word_kept * scale), tag])
 
 
 class Encoder(HybridBlock):
-    """Inputs, dropout, an optional linear projection, the BiLSTM, and dropout again."""
+    """Inputs, dropout, an optional projection, the BiLSTM, optional attention, dropout again.
 
-    def __init__(self, inputs: InputLayer, config: EncoderConfig) -> None:
+    With `late_size`, the last input is that wide and joins at a hidden layer (the paper's F^h).
+    """
+
+    def __init__(self, inputs: InputLayer, config: EncoderConfig, late_size: int = 0) -> None:
         super().__init__()
+        self._late = LateInput(config.bert_after_layer, late_size) if late_size else None
+        self.late_dropout = nn.Dropout(inputs.token_dropout, axes=(2,))  # of whole vectors
         self.size = 2 * config.size
         self.inputs = inputs
         width = inputs.size if config.projection == "square" else config.projection
@@ -84,7 +90,11 @@ class Encoder(HybridBlock):
             config.recurrent_dropout,
             config.init,
             config.residual,
+            self._late,
         )
+        self.attention = None
+        if config.attention_size:
+            self.attention = SelfAttention(self.size, config.attention_size, config.dropout)
 
     def hybrid_forward(
         self,
@@ -94,4 +104,15 @@ class Encoder(HybridBlock):
         state_masks: list[Tensor] | None = None,
     ) -> Tensor:
         # lengths: [batch] -> [length, batch, size]
-        return self.after(self.bilstm(self.before(self.inputs(inputs)), lengths, state_masks))
+        states = self._read(inputs, lengths, state_masks)
+        return self.after(states if self.attention is None else self.attention(states, lengths))
+
+    def attention_weights(self, inputs: list[Tensor], lengths: Tensor) -> Tensor:
+        # -> [batch, query, key]
+        if self.attention is None:
+            raise ValueError("this encoder has no attention")
+        return self.attention.weights(self._read(inputs, lengths, None), lengths)
+
+    def _read(self, inputs: list[Tensor], lengths: Tensor, masks: list[Tensor] | None) -> Tensor:
+        early, late = (inputs[:-1], self.late_dropout(inputs[-1])) if self._late else (inputs, None)
+        return self.bilstm(self.before(self.inputs(early)), lengths, masks, late)

@@ -5,6 +5,7 @@ and direction here is a separate forward LSTM, and the backward one reads revers
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -74,6 +75,13 @@ def _initial_weights(input_size: int, size: int, init: str) -> np.ndarray:
     return np.concatenate([part.ravel() for part in parts])
 
 
+class LateInput(NamedTuple):
+    """Vectors that skip the first `layer` layers and join the input of the next."""
+
+    layer: int
+    size: int
+
+
 class BiLSTM(HybridBlock):
     """Stacked bidirectional layers, with variational dropout between them."""
 
@@ -86,14 +94,18 @@ class BiLSTM(HybridBlock):
         recurrent_dropout: float = 0.0,
         init: str = "uniform",
         residual: bool = False,
+        late: LateInput | None = None,
     ) -> None:
         super().__init__()
+        self._late_layer = late.layer if late else None
         self._residual = residual  # Each layer adds its input, which must be as wide as its output.
         self._size, self._recurrent_dropout = size, recurrent_dropout
         self.forwards, self.backwards = nn.HybridSequential(), nn.HybridSequential()
         for layer in range(layers):
+            width = 2 * size if layer else input_size
+            width += late.size if late and late.layer == layer else 0
             for direction in (self.forwards, self.backwards):
-                direction.add(LSTM(2 * size if layer else input_size, size, init))
+                direction.add(LSTM(width, size, init))
         self.dropout = shared_dropout(dropout)
 
     def draw_state_masks(self, F: Backend, lengths: Tensor) -> list[Tensor] | None:
@@ -104,7 +116,12 @@ class BiLSTM(HybridBlock):
         return [F.Dropout(ones, p=self._recurrent_dropout) for _ in range(2 * len(self.forwards))]
 
     def hybrid_forward(
-        self, F: Backend, inputs: Tensor, lengths: Tensor, state_masks: list[Tensor] | None = None
+        self,
+        F: Backend,
+        inputs: Tensor,
+        lengths: Tensor,
+        state_masks: list[Tensor] | None = None,
+        late: Tensor = None,
     ) -> Tensor:
         # inputs: [length, batch, input size], lengths: [batch] -> [length, batch, 2 * size]
         reverse = partial(_gather, F, _reversed_positions(F, inputs, lengths))
@@ -114,7 +131,8 @@ class BiLSTM(HybridBlock):
             zip(self.forwards, self.backwards, strict=True)
         ):
             states = self.dropout(states) if layer else states
-            both = [forward(states, next(masks)), reverse(backward(reverse(states), next(masks)))]
+            read = join(F, [states, self.dropout(late)]) if layer == self._late_layer else states
+            both = [forward(read, next(masks)), reverse(backward(reverse(read), next(masks)))]
             states = join(F, both) + states if self._residual else join(F, both)
         return states
 

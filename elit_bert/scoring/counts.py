@@ -46,6 +46,12 @@ def count_tags(
     return counts
 
 
+def count_lemmas(gold: Sentence, system: Sentence) -> Counts:
+    """As in the CoNLL 2018 scorer, any lemma is right where the gold one is not given."""
+    pairs = zip(gold, system, strict=True)
+    return {"lemma": _accuracy(g.lemma in (s.lemma, BLANK) for g, s in pairs)}
+
+
 def count_tree(
     gold: Sentence,
     system: Sentence,

@@ -12,6 +12,7 @@ from elit_bert.scoring import counts
 from elit_bert.scoring.counts import Count, Counts
 
 SentenceCounter = Callable[[Sentence, Sentence], Counts]
+_WORD_COLUMNS = ("upos", "xpos", "lemma", "head")
 
 
 class Scorer(NamedTuple):
@@ -45,21 +46,30 @@ def count_corpus(
     """Add up every metric of the scorer for which the gold sentences have the column."""
     if scorer is not None and scorer not in SCORERS:
         raise InputError(f"unknown scorer {scorer!r}; choose from {', '.join(SCORERS)}")
-    totals: dict[str, Counts] = {"upos": {}, "xpos": {}, "head": {}, "edges": {}}
+    totals: dict[str, Counts] = {column: {} for column in (*_WORD_COLUMNS, "edges")}
     lead: Counter[str] = Counter()  # Words (for graphs, sentences) with the column minus without.
     for expected, found in _aligned(gold, system):
         scorer = scorer or default_scorer(expected.format)
-        count_tree, count_graph = SCORERS[scorer]
-        for column in ("upos", "xpos"):
-            _add(totals[column], counts.count_tags(expected, found, column, known_forms))
-        if count_tree:
-            _add(totals["head"], count_tree(expected, found))
-        if count_graph:
-            _add(totals["edges"], count_graph(expected, found))
-        for column in ("upos", "xpos", "head"):
+        for column, more in count_sentence(expected, found, scorer, known_forms).items():
+            _add(totals[column], more)
+        for column in _WORD_COLUMNS:
             lead[column] += 2 * sum(token.has(column) for token in expected) - len(expected)
         lead["edges"] += 1 if expected.has_graph else -1
     return {k: v for column, found in totals.items() if lead[column] > 0 for k, v in found.items()}
+
+
+def count_sentence(
+    gold: Sentence, system: Sentence, scorer: str, known_forms: Container[str] | None = None
+) -> dict[str, Counts]:
+    """Every metric of the scorer, under the column that it judges."""
+    count_tree, count_graph = SCORERS[scorer]
+    found = {c: counts.count_tags(gold, system, c, known_forms) for c in ("upos", "xpos")}
+    found["lemma"] = counts.count_lemmas(gold, system)
+    if count_tree:
+        found["head"] = count_tree(gold, system)
+    if count_graph:
+        found["edges"] = count_graph(gold, system)
+    return found
 
 
 def percentages(totals: Counts) -> dict[str, float]:

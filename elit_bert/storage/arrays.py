@@ -1,7 +1,8 @@
 """Named arrays on disk, as safetensors: loading them runs no code."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,24 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray], notes: Any = None)
 
 
 def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
+    with _open(path) as stored:
+        names = stored.keys()
+        return {name: stored.get_tensor(name) for name in names}, _notes(stored)
+
+
+def load_notes(path: Path) -> Any:
+    with _open(path) as stored:
+        return _notes(stored)
+
+
+def _notes(stored: Any) -> Any:
+    return json.loads((stored.metadata() or {}).get("notes", "null"))
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, framework="np") as stored:
-            names = stored.keys()
-            arrays = {name: stored.get_tensor(name) for name in names}
-            return arrays, json.loads((stored.metadata() or {}).get("notes", "null"))
+            yield stored
     except (SafetensorError, OSError, ValueError) as error:
         raise InputError(f"{path} is damaged or missing: {error}") from None

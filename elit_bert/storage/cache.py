@@ -1,4 +1,4 @@
-"""The cache folder, and the digests that key what is in it."""
+"""The cache and data folders, and the digests that key what is in the cache."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from elit_bert.errors import InputError
 from elit_bert.storage.atomic import write_text
 
 DIGEST_LENGTH = 32
@@ -16,6 +17,15 @@ def cache_folder(*parts: str) -> Path:
     """Return a path under `ELIT_BERT_CACHE`, by default `~/.cache/elit_bert`."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "elit_bert"
     return Path(os.environ.get("ELIT_BERT_CACHE") or default).expanduser().joinpath(*parts)
+
+
+def data_folder() -> Path | None:
+    """The user's own corpora and vectors, if `ELIT_BERT_DATA` names a folder of them."""
+    if not (name := os.environ.get("ELIT_BERT_DATA")):
+        return None
+    if not (folder := Path(name).expanduser()).is_dir():
+        raise InputError(f"ELIT_BERT_DATA is {name}, which is not a folder")
+    return folder
 
 
 def digest(value: Any) -> str:

@@ -22,9 +22,9 @@ def git_blob_sha1(path: Path) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
-def download(url: str, target: Path, blob_sha1: str) -> None:
-    """Make `target` the file with this git blob SHA-1, fetching it unless it already is."""
-    if target.is_file() and git_blob_sha1(target) == blob_sha1:
+def download(url: str, target: Path, blob_sha1: str | None = None) -> None:
+    """Fetch a file unless it is there. Without its git blob SHA-1, only its length is checked."""
+    if target.is_file() and (blob_sha1 is None or git_blob_sha1(target) == blob_sha1):
         return
     try:
         response = urlopen(url, timeout=TIMEOUT_SECONDS)
@@ -40,5 +40,9 @@ def download(url: str, target: Path, blob_sha1: str) -> None:
                     bar.update(output.write(block))
         except (TimeoutError, ConnectionError, HTTPException) as error:
             raise UnavailableError(f"the download of {url} broke off: {error}") from None
-        if (found := git_blob_sha1(partial)) != blob_sha1:
+        if response.length:  # what was announced but never came
+            raise UnavailableError(f"the download of {url} broke off {response.length} bytes early")
+        if response.headers.get_content_type() == "text/html":
+            raise UnavailableError(f"{url} gave a web page, not the file")
+        if blob_sha1 and (found := git_blob_sha1(partial)) != blob_sha1:
             raise UnavailableError(f"{url} has checksum {found}, not {blob_sha1}; discarded")

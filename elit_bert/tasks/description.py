@@ -24,6 +24,7 @@ class Description(BaseModel):
     corpus_format: str  # of the training data
     bert: BertSource | None
     vectors_digest: str | None
+    flair_digests: list[str] = []  # of the forward and the backward model
     config: Config
     labels: dict[str, list[str]]
     vocabularies: dict[str, list[str]]

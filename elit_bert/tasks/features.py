@@ -10,7 +10,7 @@ import numpy as np
 
 from elit_bert.config import InputConfig
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
-from elit_bert.embeddings.embedder import BertEmbedder
+from elit_bert.embeddings.embedder import Embedder
 from elit_bert.embeddings.static import StaticVectors
 from elit_bert.layers.encoder import TAG_INPUT, TableShape
 from elit_bert.tasks.base import Vocabularies
@@ -26,10 +26,10 @@ class Table(NamedTuple):
 
 
 class Example(NamedTuple):
-    """A sentence's inputs. BERT's vectors stay in the memory-mapped cache until batched."""
+    """A sentence's inputs. Contextual vectors stay in the memory-mapped cache until batched."""
 
     words: list[str]
-    bert: np.ndarray | None  # [words, size]
+    contextual: Sequence[np.ndarray]  # for each embedder: [words, size]
     ids: list[np.ndarray]  # for each learned table: [words, slots]
 
 
@@ -93,7 +93,8 @@ class Featurizer:
     vocabularies: Vocabularies
     uses_root: bool
     static: StaticVectors | None
-    bert: BertEmbedder | None
+    embedders: Sequence[Embedder]
+    last_is_late: bool = False  # whether the last embedder's vectors are an input of their own
 
     def __post_init__(self) -> None:
         self._tables = learned_tables(self.config)
@@ -108,19 +109,20 @@ class Featurizer:
             for name, table in self._tables.items()
         }
         self._static_size = self.static.size if self.static else 0
-        self.frozen_size = self._static_size + (self.bert.checkpoint.size if self.bert else 0)
+        self._all_frozen_size = self._static_size + sum(e.size for e in self.embedders)
+        self.late_size = self.embedders[-1].size if self.last_is_late else 0
+        self.frozen_size = self._all_frozen_size - self.late_size
 
     def examples(self, sentences: Sequence[Sentence]) -> list[Example]:
-        vectors: Sequence[np.ndarray | None] = [None] * len(sentences)
-        if self.bert:
-            vectors = self.bert.vectors([s.forms for s in sentences], self.bert.views[0])
+        forms = [sentence.forms for sentence in sentences]
+        vectors = [embedder.vectors(forms) for embedder in self.embedders]
         return [
             Example(
                 [word_key(token, self.config) for token in sentence],
-                bert,
+                contextual,
                 [self._look_up(name, sentence) for name in self._tables],
             )
-            for sentence, bert in zip(sentences, vectors, strict=True)
+            for sentence, *contextual in zip(sentences, *vectors, strict=True)
         ]
 
     def _look_up(self, name: str, sentence: Sentence) -> np.ndarray:
@@ -134,13 +136,12 @@ class Featurizer:
         first = int(self.uses_root)  # The root's frozen vectors are zero.
         lengths = [first + len(example.words) for example in examples]
         shape = (max(lengths), len(examples))
-        frozen = np.zeros((*shape, self.frozen_size), np.float32)
+        frozen = np.zeros((*shape, self._all_frozen_size), np.float32)
         ids = {name: np.full((*shape, s.slots), ROOT, np.int32) for name, s in self.shapes.items()}
         for row, (example, length) in enumerate(zip(examples, lengths, strict=True)):
-            if self.static:
-                frozen[first:length, row, : self._static_size] = self.static.lookup(example.words)
-            if example.bert is not None:
-                frozen[first:length, row, self._static_size :] = example.bert
+            static = [self.static.lookup(example.words)] if self.static else []
+            if parts := [*static, *example.contextual]:
+                np.concatenate(parts, axis=1, out=frozen[first:length, row])
             for padded, values in zip(ids.values(), example.ids, strict=True):
                 padded[first:length, row] = values
         if self.static and self.config.scale_vectors:
@@ -148,5 +149,6 @@ class Featurizer:
         if random is not None and _WORD_INPUT in ids:
             words = ids[_WORD_INPUT][first:]
             words[random.random(words.shape) < self.config.unknown_rate] = UNKNOWN
-        inputs = [frozen] if self.frozen_size else []
-        return [*inputs, *ids.values()], np.array(lengths, np.float32)
+        early, late = np.split(frozen, [self.frozen_size], axis=2)
+        inputs = [array for array in (early, *ids.values(), late) if array.size]
+        return inputs, np.array(lengths, np.float32)

@@ -11,8 +11,6 @@ import numpy as np
 from elit_bert.backend import Context
 from elit_bert.config import Config, flatten
 from elit_bert.corpus.sentence import Sentence, content_digest
-from elit_bert.embeddings.checkpoint import find_checkpoint
-from elit_bert.embeddings.static import INDEX_FILE, TABLE_FILE, StaticVectors
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import count_corpus, percentages
 from elit_bert.tasks import preparation
@@ -21,13 +19,14 @@ from elit_bert.tasks.catalog import find_task
 from elit_bert.tasks.description import DESCRIPTION_FILE, WEIGHTS_FILE, BertSource, Description
 from elit_bert.tasks.features import collect_vocabularies
 from elit_bert.tasks.model import Model
+from elit_bert.tasks.sources import SOURCE_FILES, Sources
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage, seed_step
 from elit_bert.training.run_folder import RunFolder, read_result
 
 log = logging.getLogger(__name__)
 
-_MODEL_FILES = (DESCRIPTION_FILE, WEIGHTS_FILE, TABLE_FILE, INDEX_FILE)
+_MODEL_FILES = (DESCRIPTION_FILE, WEIGHTS_FILE, *SOURCE_FILES)
 
 
 def fit(
@@ -66,8 +65,8 @@ def _train(
     model: Model, train: list[Sentence], dev: list[Sentence], metrics: list[str], folder: RunFolder
 ) -> None:
     config = model.description.config.training
-    if model.featurizer.bert:
-        model.featurizer.bert.fill_cache(sentence.forms for sentence in train + dev)
+    for embedder in model.featurizer.embedders:
+        embedder.fill_cache(sentence.forms for sentence in train + dev)
     seed_step(config.seed, 0)
     model.network.initialize(ctx=model.context)
     stage = NetworkStage(_Problem(model, train, dev, metrics, folder.path), config)
@@ -81,8 +80,7 @@ def _train(
 def build_model(task: Task, config: Config, train: Sequence[Sentence], context: Context) -> Model:
     """Make an uninitialized model from settled settings."""
     inputs = config.inputs
-    static = None if inputs.vectors == "none" else StaticVectors.from_text(inputs.vectors)
-    bert = None if inputs.bert == "none" else find_checkpoint(inputs.bert)
+    static, flair, bert = sources = Sources.named_in(inputs)
     description = Description(
         task=task.name,
         corpus_format=train[0].format,
@@ -90,11 +88,12 @@ def build_model(task: Task, config: Config, train: Sequence[Sentence], context: 
         if bert
         else None,
         vectors_digest=static.digest if static else None,
+        flair_digests=[model.digest for model in flair],
         config=config,
         labels=task.collect_labels(config, train),
         vocabularies=collect_vocabularies(inputs, train),
     )
-    return Model(description, static, bert, context)
+    return Model(description, sources, context)
 
 
 def _check_dev(model: Model, dev: Sequence[Sentence], metrics: Sequence[str]) -> None:
@@ -112,13 +111,17 @@ def _check_dev(model: Model, dev: Sequence[Sentence], metrics: Sequence[str]) ->
 def _fingerprint(
     description: Description, train: Sequence[Sentence], dev: Sequence[Sentence]
 ) -> dict[str, Any]:
-    return dict(flatten(description.config.model_dump())) | {
+    forward, backward = description.flair_digests or (None, None)
+    # Without the defaults, so that a setting added later leaves a run what it was.
+    return dict(flatten(description.config.model_dump(exclude_defaults=True))) | {
         "task": description.task,
         "training data": content_digest(train),
         "dev data": content_digest(dev),
         # By content, so that moving these files does not make it another run.
         "inputs.bert": description.bert and description.bert.digest,
         "inputs.vectors": description.vectors_digest,
+        "inputs.flair_forward": forward,
+        "inputs.flair_backward": backward,
     }
 
 

@@ -11,10 +11,6 @@ from elit_bert import runtime
 from elit_bert.backend import Context, get_weights, set_weights, to_tensor
 from elit_bert.batching import chunks, length_batches
 from elit_bert.corpus.sentence import COLUMN_NAMES, Sentence, has_column
-from elit_bert.embeddings.checkpoint import Checkpoint, find_checkpoint
-from elit_bert.embeddings.embedder import BertEmbedder
-from elit_bert.embeddings.static import StaticVectors
-from elit_bert.embeddings.views import parse_view
 from elit_bert.errors import InputError
 from elit_bert.layers.encoder import Encoder, InputLayer
 from elit_bert.storage.arrays import load_arrays, save_arrays
@@ -28,6 +24,7 @@ from elit_bert.tasks.description import (
 )
 from elit_bert.tasks.features import Example, Featurizer, required_columns
 from elit_bert.tasks.network import Network
+from elit_bert.tasks.sources import Sources
 from elit_bert.training.run_folder import RUN_FILE, read_result
 
 log = logging.getLogger(__name__)
@@ -45,23 +42,23 @@ class Model:
     def __init__(
         self,
         description: Description,
-        static: StaticVectors | None,
-        checkpoint: Checkpoint | None,
+        sources: Sources,
         context: Context,
     ) -> None:
-        self.description, self.context = description, context
+        self.description, self.sources, self.context = description, sources, context
         config, task = description.config, find_task(description.task)
-        embedder = None
-        if checkpoint:
-            view = parse_view(config.inputs.layers, config.inputs.pooling, checkpoint.depth)
-            embedder = BertEmbedder(checkpoint, [view], context)
         self.featurizer = Featurizer(
-            config.inputs, description.vocabularies, task.uses_root, static, embedder
+            config.inputs,
+            description.vocabularies,
+            task.uses_root,
+            sources.static,
+            sources.embedders(config.inputs, context),
+            last_is_late=config.encoder.bert_after_layer > 0,
         )
         inputs = InputLayer(
             self.featurizer.frozen_size, self.featurizer.shapes, config.inputs.token_dropout
         )
-        encoder = Encoder(inputs, config.encoder)
+        encoder = Encoder(inputs, config.encoder, self.featurizer.late_size)
         self.network = Network(encoder, task.build_heads(config, description.labels, encoder.size))
         self.network.hybridize()
 
@@ -100,9 +97,9 @@ class Model:
                 continue
             fault = f"{lacking[0].describe()} has no {COLUMN_NAMES[column]}, which this model needs"
             if not has_column(sentences, column):
-                remedy = "supply them" if column == "lemma" else "run a tagger first"
                 raise InputError(
-                    f"{fault}; {remedy}, or train with --preset fast, which needs only word forms"
+                    f"{fault}; run a tagger first, or train with --preset fast, which needs only "
+                    "word forms"
                 )
             log.warning("%s; %d such sentences will be analysed less well", fault, len(lacking))
 
@@ -113,6 +110,11 @@ class Model:
             states = self.network.encoder(*self._encoder_arguments([examples[i] for i in batch]))
             for head in self.network.heads:
                 head.annotate(states, [sentences[index] for index in batch])
+
+    def attention(self, sentence: Sentence) -> np.ndarray:
+        """Return a self-attention model's weights, [word, word attended to]."""
+        arguments = self._encoder_arguments(self.featurizer.examples([sentence]))
+        return np.asarray(self.network.encoder.attention_weights(*arguments).asnumpy()[0])
 
     def loss_arguments(
         self,
@@ -142,8 +144,7 @@ class Model:
             ) from None
 
     def save(self, folder: Path) -> None:
-        if self.featurizer.static:
-            self.featurizer.static.copy_to(folder)
+        self.sources.copy_to(folder)
         save_arrays(folder / WEIGHTS_FILE, get_weights(self.network))
         # Written last, because it marks the folder as a model.
         write_json(folder / DESCRIPTION_FILE, self.description.model_dump())
@@ -154,19 +155,9 @@ def load_model(folder: Path, context: Context, bert: str | None = None) -> Model
     description = read_description(folder)
     if (folder / RUN_FILE).exists() and read_result(folder) is None:
         log.warning("training in %s has not finished; using its best model so far", folder)
-    checkpoint = None
-    if source := description.bert:
-        checkpoint = (
-            find_checkpoint(bert) if bert else find_checkpoint(source.name, source.revision)
-        )
-        if checkpoint.digest != source.digest:
-            raise InputError(
-                f"{checkpoint.name} is not the BERT that {folder} was trained with ({source.name}"
-                f"{f', revision {source.revision}' if source.revision else ''}): its files differ"
-            )
-    static = StaticVectors(folder) if description.vectors_digest else None
+    sources = Sources.of_model(description, folder, bert)
     try:
-        model = Model(description, static, checkpoint, context)
+        model = Model(description, sources, context)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"the model in {folder} is damaged: {error}") from None
     model.load_weights(folder)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
+from typing import TypeVar
 
 from elit_bert.config import Config
 from elit_bert.corpus.sentence import COLUMN_NAMES, Sentence, has_column
@@ -12,6 +12,8 @@ from elit_bert.scoring.scorers import default_scorer
 from elit_bert.tasks.base import Task, Vocabularies
 
 log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
 
 _MIN_SENTENCES_TO_HOLD_OUT = 100
 _MAX_HELD_OUT = 1000
@@ -43,7 +45,7 @@ def valid_sentences(
     return valid
 
 
-def hold_out(sentences: list[Sentence]) -> tuple[list[Sentence], list[Sentence]]:
+def hold_out(sentences: list[Item]) -> tuple[list[Item], list[Item]]:
     """Split off dev data when none is given: every tenth sentence, up to a limit."""
     if len(sentences) < _MIN_SENTENCES_TO_HOLD_OUT:
         log.warning("no --dev, and too few sentences to spare: dev scores are on the training data")
@@ -59,15 +61,10 @@ def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> 
     config = task.fit_config(config, sentences, source)
     inputs = config.inputs
     settled = {}
-    if not inputs.words and (inputs.bert == "none" or inputs.vectors != "none"):
-        raise InputError(
-            "inputs.words=false leaves BERT alone: it needs --bert and takes no --vectors"
-        )
+    _check_inputs(config)
     if inputs.bert == "auto":
         settled["inputs.bert"] = choose_bert(sentences)
         log.info("no --bert: using %s (--bert none trains without)", settled["inputs.bert"])
-    if inputs.vectors != "none":
-        settled["inputs.vectors"] = str(Path(inputs.vectors).expanduser())
     if inputs.word_key == "lemma" and not has_column(sentences, "lemma"):
         settled["inputs.word_key"] = "lowercase"
         log.info("%s has no lemmas, so lower-cased forms stand in", source)
@@ -84,10 +81,25 @@ def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> 
     return config.updated(settled)
 
 
+def _check_inputs(config: Config) -> None:
+    inputs, join_at = config.inputs, config.encoder.bert_after_layer
+    has_bert, has_flair = inputs.bert != "none", inputs.flair_forward != "none"
+    if has_flair != (inputs.flair_backward != "none"):
+        raise InputError("Flair needs both of its models: --flair FORWARD BACKWARD")
+    if not inputs.words and (not (has_bert or has_flair) or inputs.vectors != "none"):
+        raise InputError("inputs.words=false needs --bert or --flair, and takes no --vectors")
+    if join_at and not (has_bert and (inputs.words or has_flair)):
+        raise InputError("encoder.bert_after_layer needs BERT, and word inputs for it to join")
+    if join_at >= config.encoder.layers:
+        raise InputError(
+            f"encoder.bert_after_layer is {join_at}, so encoder.layers must be above that, "
+            f"not {config.encoder.layers}"
+        )
+
+
 def warn_of_unseen_labels(known: Vocabularies, in_dev: Vocabularies) -> None:
-    unseen = sorted(
-        {label for kind, labels in in_dev.items() for label in labels if label not in known[kind]}
-    )
+    kinds = in_dev.keys() - {"lemma"}  # Any dev file has some new edit scripts.
+    unseen = sorted({label for kind in kinds for label in in_dev[kind] if label not in known[kind]})
     if unseen:
         listed = " ".join(unseen[:10]) + (" ..." if len(unseen) > 10 else "")
         log.warning(

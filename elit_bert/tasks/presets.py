@@ -16,6 +16,7 @@ _PAPER_TAGGER: Settings = {
     "encoder.size": 256,
     "encoder.dropout": 0.5,
     "head.columns": "finest",
+    "head.lemmas": "auto",
     "head.transition_deviation": 1.0,
     "head.loss_mean": "sentence",
     "training.epochs": 150,
@@ -75,6 +76,7 @@ _FAST_TAGGER: Settings = _FAST | {
     "encoder.input_dropout": 0.3,
     "encoder.layers": 1,
     "encoder.dropout": 0.25,
+    "head.lemmas": "auto",
     "training.epochs": 15,
 }
 _FAST_TREE: Settings = _FAST | {
@@ -95,10 +97,32 @@ _FAST_GRAPH: Settings = _FAST_TREE | {
     "head.extra_head_margin": 1.0,
 }
 
+# For a character model, a "word" is a character. `paper` has the sizes of Flair's news models.
+_FAST_CHARLM: Settings = {
+    "inputs.word_size": 32,
+    "encoder.layers": 1,
+    "encoder.size": 256,
+    "training.epochs": 5,
+    "training.batch_words": 3000,
+    "training.min_batches": 20,
+    "training.learning_rate": 0.01,
+    "training.beta2": 0.98,
+    "training.epsilon": 1e-8,
+}
+_PAPER_CHARLM: Settings = _FAST_CHARLM | {
+    "inputs.word_size": 100,
+    "encoder.size": 2048,
+    "encoder.dropout": 0.1,
+    "training.epochs": 10,
+    "training.batch_words": 25_000,
+    "training.learning_rate": 0.001,
+}
+
 _PRESETS = {
     "tagger": {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER},
     "tree": {"paper": _PAPER_TREE, "fast": _FAST_TREE},
     "graph": {"paper": _PAPER_GRAPH, "fast": _FAST_GRAPH},
+    "charlm": {"paper": _PAPER_CHARLM, "fast": _FAST_CHARLM},
 }
 
 

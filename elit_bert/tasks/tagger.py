@@ -1,4 +1,4 @@
-"""Part-of-speech tagging: one CRF for each tag column."""
+"""Part-of-speech tagging: one CRF for each tag column, and a lemmatizer beside them."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from elit_bert.config import Config
 from elit_bert.corpus.sentence import BLANK, COLUMN_NAMES, Sentence, has_column
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
+from elit_bert.heads.lemmas import LemmaHead, collect_scripts
 from elit_bert.heads.tags import TagHead
 from elit_bert.tasks.base import Task, Vocabularies
 
@@ -26,17 +27,30 @@ class TaggerTask(Task):
         if config.inputs.tags != "none":
             raise InputError("a tagger cannot read tags as its input; set inputs.tags=none")
         both = asked == "all" and len(present) > 1
-        return config.updated({"head.columns": "all" if both else present[-1]})
+        lemmas = bool(config.head.lemmas) and has_column(sentences, "lemma")
+        if config.head.lemmas is True and not lemmas:
+            raise InputError(f"head.lemmas is true, but most words in {source} have no lemma")
+        return config.updated(
+            {"head.columns": "all" if both else present[-1], "head.lemmas": lemmas}
+        )
 
     def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
-        return {
+        tags = {
             column: sorted({getattr(token, column) for s in sentences for token in s} - {BLANK})
             for column in TAG_COLUMNS
             if config.head.columns in ("all", column)
         }
+        return tags | ({"lemma": collect_scripts(sentences)} if config.head.lemmas else {})
 
     def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
-        return [TagHead(input_size, c, labels[c], config.head) for c in self.metrics(labels)]
+        heads: list[Head] = [
+            TagHead(input_size, column, labels[column], config.head)
+            for column in self.metrics(labels)
+        ]
+        if "lemma" in labels:
+            per_sentence = config.head.loss_mean == "sentence"
+            heads.append(LemmaHead(input_size, labels["lemma"], per_sentence))
+        return heads
 
     def metrics(self, labels: Vocabularies) -> list[str]:
         return [column for column in TAG_COLUMNS if column in labels]

@@ -55,7 +55,9 @@ class RunFolder:
         if not (self.path / RUN_FILE).exists():
             return f"it has no {RUN_FILE}"
         stored = read_json(self.path / RUN_FILE).get("fingerprint", {})
-        changed = [key for key, value in self._fingerprint.items() if stored.get(key) != value]
+        changed = [
+            k for k in self._fingerprint | stored if stored.get(k) != self._fingerprint.get(k)
+        ]
         return f"it differs in {', '.join(changed)}" if changed else None
 
 

@@ -1,0 +1,51 @@
+"""Edit scripts, which turn a form into its lemma and carry over to words that inflect alike."""
+
+import json
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import NamedTuple
+
+_CASINGS = {"lower": str.lower, "keep": str, "capital": str.capitalize, "upper": str.upper}
+_WHOLE = "replace"  # in place of a casing, when form and lemma share nothing: went -> go
+
+
+class EditScript(NamedTuple):
+    """Set the case, then change both ends and keep the middle."""
+
+    casing: str
+    cut_front: int = 0
+    prefix: str = ""
+    cut_back: int = 0
+    suffix: str = ""
+
+    def apply(self, form: str) -> str | None:
+        """Return the lemma, or None if the form is too short for this script."""
+        if self.casing == _WHOLE:
+            return self.suffix
+        cased = _CASINGS[self.casing](form)
+        if self.cut_front + self.cut_back >= len(cased):
+            return None
+        return self.prefix + cased[self.cut_front : len(cased) - self.cut_back] + self.suffix
+
+    def to_label(self) -> str:
+        return json.dumps(self, ensure_ascii=False)
+
+    @classmethod
+    def from_label(cls, label: str) -> "EditScript":
+        return cls(*json.loads(label))
+
+
+@lru_cache(maxsize=200_000)
+def find_script(form: str, lemma: str) -> EditScript:
+    """Keep the longest run of characters that the lemma shares with some casing of the form."""
+    best, longest = EditScript(_WHOLE, suffix=lemma), 0
+    for casing, recase in _CASINGS.items():
+        cased = recase(form)
+        front, start, size = SequenceMatcher(None, cased, lemma, False).find_longest_match()
+        if size > longest:
+            back = len(cased) - front - size
+            best, longest = (
+                EditScript(casing, front, lemma[:start], back, lemma[start + size :]),
+                size,
+            )
+    return best

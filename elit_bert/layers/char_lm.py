@@ -1,0 +1,61 @@
+"""Flair's character language model (Akbik, Blythe and Vollgraf, 2018)."""
+
+from typing import NamedTuple
+
+from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
+from elit_bert.layers.lstm import LSTM
+
+
+class CharSizes(NamedTuple):
+    characters: int
+    embedding: int
+    hidden: int
+    layers: int
+    projection: int = 0  # 0 for none
+
+    @property
+    def state(self) -> int:
+        return self.projection or self.hidden
+
+
+class CharReader(HybridBlock):
+    """The state after each character, starting from zero."""
+
+    def __init__(self, sizes: CharSizes, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(
+            sizes.characters, sizes.embedding, weight_initializer=mx.init.Normal(1.0)
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.lstms = nn.HybridSequential()
+        for layer in range(sizes.layers):
+            self.lstms.add(
+                LSTM(sizes.hidden if layer else sizes.embedding, sizes.hidden, "uniform")
+            )
+        self.projection = None
+        if sizes.projection:
+            self.projection = nn.Dense(sizes.projection, flatten=False, in_units=sizes.hidden)
+
+    def hybrid_forward(self, F: Backend, characters: Tensor) -> Tensor:
+        # characters: [length, batch] -> [length, batch, state size]
+        states = self.embedding(characters)
+        for lstm in self.lstms:
+            states = lstm(self.dropout(states))
+        return states if self.projection is None else self.projection(states)
+
+
+class CharLanguageModel(HybridBlock):
+    """Calling it gives the weighted loss of predicting each next character."""
+
+    def __init__(self, sizes: CharSizes, dropout: float) -> None:
+        super().__init__()
+        self.reader = CharReader(sizes, dropout)
+        self.dropout = nn.Dropout(dropout)
+        self.decoder = nn.Dense(sizes.characters, flatten=False, in_units=sizes.state)
+
+    def hybrid_forward(
+        self, F: Backend, characters: Tensor, following: Tensor, weights: Tensor
+    ) -> Tensor:
+        # each [length, batch] -> [1]
+        scores = F.log_softmax(self.decoder(self.dropout(self.reader(characters))))
+        return -F.sum(F.pick(scores, following) * weights)

@@ -1,0 +1,75 @@
+"""The frozen parts that a model reads: static vectors, Flair's character models, and BERT."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from elit_bert.backend import Context
+from elit_bert.config import InputConfig
+from elit_bert.embeddings.checkpoint import Checkpoint, find_checkpoint
+from elit_bert.embeddings.embedder import BertEmbedder, Embedder
+from elit_bert.embeddings.flair import FlairEmbedder
+from elit_bert.embeddings.flair_files import DIRECTIONS, CharModel, open_char_model
+from elit_bert.embeddings.static import INDEX_FILE, TABLE_FILE, StaticVectors, open_vectors
+from elit_bert.embeddings.views import parse_view
+from elit_bert.errors import InputError
+from elit_bert.storage.atomic import link_or_copy
+from elit_bert.tasks.description import Description
+
+_FLAIR_FILES = {direction: f"flair-{direction}.safetensors" for direction in DIRECTIONS}
+SOURCE_FILES = (TABLE_FILE, INDEX_FILE, *_FLAIR_FILES.values())
+
+
+class Sources(NamedTuple):
+    """A model's folder holds its own copy of all but BERT."""
+
+    static: StaticVectors | None
+    flair: Sequence[CharModel]
+    bert: Checkpoint | None
+
+    @classmethod
+    def named_in(cls, inputs: InputConfig) -> "Sources":
+        flair = zip((inputs.flair_forward, inputs.flair_backward), DIRECTIONS, strict=True)
+        return cls(
+            None if inputs.vectors == "none" else open_vectors(inputs.vectors),
+            [open_char_model(name, direction) for name, direction in flair if name != "none"],
+            None if inputs.bert == "none" else find_checkpoint(inputs.bert),
+        )
+
+    @classmethod
+    def of_model(cls, description: Description, folder: Path, bert: str | None) -> "Sources":
+        """`bert` says where the model's encoder is now, if it has moved."""
+        checkpoint = None
+        if source := description.bert:
+            checkpoint = (
+                find_checkpoint(bert) if bert else find_checkpoint(source.name, source.revision)
+            )
+            if checkpoint.digest != source.digest:
+                revision = f", revision {source.revision}" if source.revision else ""
+                raise InputError(
+                    f"{checkpoint.name} is not the BERT that {folder} was trained with "
+                    f"({source.name}{revision}): its files differ"
+                )
+        flair = []
+        for direction, expected in zip(DIRECTIONS, description.flair_digests, strict=False):
+            flair.append(open_char_model(folder / _FLAIR_FILES[direction], direction))
+            if flair[-1].digest != expected:
+                raise InputError(
+                    f"{flair[-1].path} is not the file that the model was trained with"
+                )
+        return cls(StaticVectors(folder) if description.vectors_digest else None, flair, checkpoint)
+
+    def embedders(self, inputs: InputConfig, context: Context) -> list[Embedder]:
+        """BERT comes last, since it alone may join the encoder late."""
+        embedders: list[Embedder] = [FlairEmbedder(self.flair, context)] if self.flair else []
+        if self.bert:
+            view = parse_view(inputs.layers, inputs.pooling, self.bert.depth)
+            embedders.append(BertEmbedder(self.bert, [view], context))
+        return embedders
+
+    def copy_to(self, folder: Path) -> None:
+        if self.static:
+            self.static.copy_to(folder)
+        for model in self.flair:
+            if not (target := folder / _FLAIR_FILES[model.direction]).exists():
+                link_or_copy(model.path, target)
