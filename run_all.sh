@@ -10,7 +10,8 @@ Makes .venv and installs the pinned requirements, then reproduces the tables.
   --gpu, --cpu   choose the stack (default: the GPU's if there is an NVIDIA driver)
   --setup-only   stop after installing
   --tests        run the tests instead; other arguments go to pytest
-Other arguments go to `elit-bert reproduce`, such as --only table4 or --dry-run.
+Other arguments go to `elit-bert reproduce`,
+such as --profile cpu, --only table4 or --dry-run.
 EOF
 }
 
@@ -45,5 +46,8 @@ case $action in
     install_once tools requirements-dev.txt
     exec .venv/bin/python -m pytest ${arguments[@]+"${arguments[@]}"}
     ;;
-  reproduce) exec .venv/bin/python -m elit_bert reproduce ${arguments[@]+"${arguments[@]}"} ;;
+  reproduce)
+    if [[ $stack == cpu ]]; then arguments=(--device cpu ${arguments[@]+"${arguments[@]}"}); fi
+    exec .venv/bin/python -m elit_bert reproduce ${arguments[@]+"${arguments[@]}"}
+    ;;
 esac

@@ -65,6 +65,16 @@ def prepare() -> None:
         _load_cuda_libraries()
 
 
+def describe_hardware(device_type: str) -> str:
+    if device_type == "gpu":
+        return "one GPU"
+    model = "CPU"
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+        model = next(line for line in lines if line.startswith("model name")).partition(":")[2]
+    return f"{model.strip()}, {os.environ.get('OMP_NUM_THREADS')} threads"
+
+
 def release_memory() -> None:
     """Hand freed memory back to the system; varying batch shapes fragment the heap."""
     with suppress(AttributeError):  # Only glibc has it.

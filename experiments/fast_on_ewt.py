@@ -8,11 +8,11 @@ import logging
 from pathlib import Path
 
 import elit_bert
+from elit_bert.data.finder import CorpusFinder
 from elit_bert.embeddings.defaults import ENGLISH_BERT
-from elit_bert.reproduce.corpora import CorpusFinder
 from elit_bert.reproduce.datasets import EWT
 
-METRICS = {"tagger": ("upos", "xpos"), "tree": ("uas", "las"), "graph": ("uf", "lf")}
+METRICS = {"tagger": ("upos", "xpos", "lemma"), "tree": ("uas", "las"), "graph": ("uf", "lf")}
 
 
 def main() -> None:
@@ -24,9 +24,10 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("elit_bert").setLevel(logging.INFO)
 
-    if (files := CorpusFinder().find_all([EWT.train, EWT.dev, EWT.test])) is None:
+    finder = CorpusFinder()
+    train, dev, test = (finder.find(file) for _, file in EWT.files)
+    if not (train and dev and test):
         parser.exit(1, f"{EWT.title} is neither in ELIT_BERT_DATA nor downloadable\n")
-    train, dev, test = files
     for task in arguments.tasks:
         model = elit_bert.train(
             task,

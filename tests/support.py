@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+REFERENCE = ROOT / "tests" / "reference"
 SAMPLE = ROOT / "elit_bert" / "reproduce" / "sample"
 TRAIN, DEV, TEST = (SAMPLE / f"en-{split}.conllu" for split in ("train", "dev", "test"))
 SHARED = Path(os.environ.get("ELIT_BERT_SHARED") or ROOT.parent / "shared")

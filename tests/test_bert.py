@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
+from tokenizers import BertWordPieceTokenizer
 
 import elit_bert
 from elit_bert import InputError
@@ -18,6 +19,7 @@ from elit_bert.embeddings.pieces import PieceTokenizer, plan_windows
 from elit_bert.embeddings.views import POOLINGS, View, parse_view
 from elit_bert.errors import UnavailableError
 from tests.reference.random_bert import POSITIONS, SENTENCES, write_random_bert
+from tests.reference.random_roberta import convert_to_family
 from tests.support import ROOT, SAMPLE
 
 REFERENCE = load_file(ROOT / "tests/reference/bert_vectors.safetensors")
@@ -43,6 +45,21 @@ def assert_matches_transformers(name, key):
 @pytest.mark.parametrize("old_names", [False, True])
 def test_a_folder_matches_transformers(old_names, tmp_path):
     assert_matches_transformers(write_random_bert(tmp_path / "b", old_names=old_names), "random")
+
+
+@pytest.mark.parametrize("family", ["roberta", "xlm-roberta"])
+def test_the_other_families_match_transformers(family, tmp_path):
+    folder = convert_to_family(write_random_bert(tmp_path / "b"), family)
+    assert_matches_transformers(folder, family)
+    (long,) = encoder(folder).encode([["rain"] * 3 * POSITIONS])[VIEW]
+    assert long.shape == (3 * POSITIONS, 16) and np.isfinite(long).all()
+
+
+def test_a_folder_may_hold_only_tokenizer_json(tmp_path):
+    folder = write_random_bert(tmp_path / "b")
+    BertWordPieceTokenizer(str(folder / "vocab.txt")).save(str(folder / "tokenizer.json"))
+    (folder / "vocab.txt").unlink()
+    assert_matches_transformers(folder, "random")
 
 
 def test_a_hub_model_matches_transformers():
@@ -138,6 +155,7 @@ def test_unusable_checkpoints_are_refused(tmp_path):
     (folder / "config.json").write_text(json.dumps(config | {"model_type": "gpt2"}))
     with pytest.raises(InputError, match="model_type 'gpt2'"):
         encoder(folder)
+    (folder / "config.json").write_text(json.dumps(config))
     (folder / "vocab.txt").unlink()
     with pytest.raises(InputError, match=r"lacks vocab\.txt"):
         encoder(folder)

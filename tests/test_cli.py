@@ -38,7 +38,7 @@ def test_embed_train_predict_and_evaluate(bert, tmp_path, capsys):
         (["predict", DEV], "--model"),
         (["predict", DEV, "--model", "absent"], "is not a model"),
         (["embed", DEV, "--bert", "./absent"], "does not exist"),
-        (["reproduce", "--only", "table9"], "unknown table"),
+        (["reproduce", "--only", "table9"], "unknown experiment"),
     ],
 )
 def test_wrong_input_gives_one_message_and_status_2(arguments, message, capsys):

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from elit_bert import InputError
-from elit_bert.reproduce.corpora import CorpusFile, CorpusFinder
+from elit_bert.data.finder import CorpusFile, CorpusFinder
 
 CONTENT = b"hello\n"
 BLOB_SHA1 = "ce013625030ba8dba906f756967f9e9ca394464a"  # from `git hash-object`

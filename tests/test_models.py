@@ -39,7 +39,7 @@ def test_a_model_learns_and_predicts_the_same_after_loading(
     corpus = sentences(TRAIN)[:16]
     settings = NO_DROPOUT | {"training.steps": 200, "encoder.size": 48, "inputs.min_count": 1}
     uses_sgd = (task, preset) == ("tagger", "paper")
-    settings |= {"training.learning_rate": 0.5 if uses_sgd else 0.01}
+    settings |= {"training.learning_rate": 0.25 if uses_sgd else 0.01}
     model = train_small(task, settings, corpus, dev=corpus, preset=preset, bert=bert, device=device)
     predicted = list(model.predict(corpus))
     assert elit_bert.evaluate(corpus, predicted)[METRIC[task]] > 90
@@ -140,7 +140,8 @@ def test_one_word_and_very_long_sentences(task, bert, train_small):
     given = [["Yes"], ["rain"] * 300, [], ["\u00ad", "_", "#"]]
     predicted = list(model.predict(given))
     assert [sentence.forms for sentence in predicted] == given
-    assert all(token.has(column) for s in predicted for token in s for column in model.columns)
+    words = [token for sentence in predicted for token in sentence]
+    assert all(t.has(c) or (t.form, c) == ("_", "lemma") for t in words for c in model.columns)
     assert not any(map(tree_fault, predicted))
 
 
@@ -164,8 +165,8 @@ def test_prediction_streams(train_small):
 
 
 def test_the_tagger_gives_both_tags_under_fast_and_the_finest_under_paper(train_small):
-    assert train_small("tagger").columns == ["upos", "xpos"]
-    assert train_small("tagger", preset="paper", force=True).columns == ["xpos"]
+    assert train_small("tagger").columns == ["upos", "xpos", "lemma"]
+    assert train_small("tagger", preset="paper", force=True).columns == ["xpos", "lemma"]
 
 
 def test_a_model_says_which_column_it_lacks(train_small, caplog):

@@ -1,31 +1,50 @@
+import json
+import re
 import runpy
 import shutil
 import sys
 from dataclasses import replace
 
 import pytest
+from matplotlib.ft2font import FT2Font
 
 import elit_bert
 from elit_bert.cli.main import main
+from elit_bert.data.finder import CorpusFinder
 from elit_bert.errors import UnavailableError
 from elit_bert.reproduce import datasets
-from elit_bert.reproduce.corpora import CorpusFinder
-from elit_bert.reproduce.profiles import PROFILES
+from elit_bert.reproduce.catalog import EXPERIMENTS
+from elit_bert.reproduce.exhibits import CHINESE_EXAMPLE
+from elit_bert.reproduce.plots import CHINESE_FONT
+from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES, QUICK
+from elit_bert.reproduce.study import Study
 from elit_bert.reproduce.trivial import predict_trivially
-from tests.support import ROOT, SAMPLE, SHARED, SMALL, TASKS, TRAIN, needs_shared
+from elit_bert.tasks.model import Model
+from elit_bert.tasks.presets import preset_config
+from tests import made_up_releases
+from tests.support import REFERENCE, ROOT, SAMPLE, SHARED, SMALL, TASKS, TRAIN, needs_shared
 
-QUICK = PROFILES["quick"]
+TINY = SMALL | {"training.steps": 2}
 
 
 @pytest.fixture
 def tiny_profile(bert, server, tmp_path, monkeypatch):
-    """`quick` with a tiny BERT and two steps, and a mirror that has no corpora."""
-    settings = dict.fromkeys(TASKS, SMALL | {"training.steps": 2})
-    profile = replace(QUICK, encoders=dict.fromkeys(("en", "zh"), str(bert)), settings=settings)
-    monkeypatch.setitem(PROFILES, "quick", profile)
+    """Every profile with a tiny BERT and two steps, and a mirror that has nothing."""
+    for name, profile in PROFILES.items():
+        tiny = replace(
+            profile,
+            encoders=dict.fromkeys(profile.encoders, str(bert)),
+            settings={task: profile.settings.get(task, {}) | TINY for task in (*TASKS, "charlm")},
+            steps={},
+            swept_layers=(1, 3),
+            subset=profile.subset and datasets.Sizes(20, 5),
+            deviation_seeds=(1, 2),
+            vectors=dict.fromkeys(profile.vectors, str(REFERENCE / "fasttext.bin")),
+            jackknife=profile.jackknife and TINY,
+        )
+        monkeypatch.setitem(PROFILES, name, tiny)
     monkeypatch.setenv("ELIT_BERT_MIRROR", server.url)
     monkeypatch.chdir(tmp_path)
-    return profile
 
 
 @pytest.fixture
@@ -45,7 +64,7 @@ def data(tmp_path, monkeypatch):
 
 def sections(tmp_path):
     parts = (tmp_path / "results/report.md").read_text(encoding="utf-8").split("### ")[1:]
-    return {part.partition("\n")[0]: part for part in parts}
+    return {part.partition("\n")[0]: part.partition("\n## ")[0] for part in parts}
 
 
 def test_without_corpora_the_sample_runs_and_is_marked(tiny_profile, tmp_path, capsys):
@@ -58,13 +77,13 @@ def test_without_corpora_the_sample_runs_and_is_marked(tiny_profile, tmp_path, c
         assert "no evidence about the papers" in text
         assert text.count("model-labelled), 80 train, 12 dev, 28 test sentences") == 4
         assert text.count("seed 1") == 3 and text.count("learned from scratch") == 2
-        assert "minus paper" not in text and "gain" not in text
+        assert "minus paper" not in text and "Paper's gain" not in text
 
 
 def test_differences_are_shown_only_on_the_papers_own_corpus(tiny_profile, data, tmp_path):
     assert main(["reproduce", "--only", "table4"]) == main(["reproduce", "--only", "table6"]) == 0
     stand_in, own = sections(tmp_path)["4a. English"], sections(tmp_path)["6. NEWS"]
-    assert "LAS gain" in stand_in and "/ +1.23" in stand_in and "minus paper" not in stand_in
+    assert "Paper's gain" in stand_in and "| +1.23" in stand_in and "minus paper" not in stand_in
     assert "LF minus paper" in own and "76 training sentences, not 8,301" in own
     assert "no training file" in own
     row = next(line for line in own.splitlines() if line.startswith("| Baseline + BERT"))
@@ -86,20 +105,130 @@ def test_without_bert_the_baselines_still_run(tiny_profile, tmp_path, monkeypatc
     def offline(*_, **__):
         raise UnavailableError("the hub is unreachable")
 
-    monkeypatch.setattr("elit_bert.api.embed", offline)
+    monkeypatch.setattr("elit_bert.reproduce.runner.find_checkpoint", offline)
     assert main(["reproduce", "--only", "table4"]) == 1
     rows = [line for line in sections(tmp_path)["4a. English"].splitlines() if "| Baseline" in line]
     assert ["not run" in row for row in rows] == [False, True, True]
 
 
-@pytest.mark.parametrize("number", [3, 4, 5, 6])
-def test_each_table_has_an_entry_point(number, tiny_profile, server, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["table", "--dry-run"])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path(str(ROOT / f"experiments/table{number}.py"), run_name="__main__")
-    plan = capsys.readouterr().out
-    assert plan.count("Table") == 1 and f"Table {number}" in plan and "to run" in plan
+@pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda experiment: experiment.key)
+def test_each_experiment_has_an_entry_point(experiment, tiny_profile, server, monkeypatch, capsys):
+    script = ROOT / "experiments" / f"{experiment.key.replace('-', '_')}.py"
+    for profile in PROFILES:
+        monkeypatch.setattr(sys, "argv", ["script", "--profile", profile, "--dry-run"])
+        with pytest.raises(SystemExit, match="0"):
+            runpy.run_path(str(script), run_name="__main__")
+        plan = capsys.readouterr().out
+        assert [each for each in EXPERIMENTS if each.title in plan] == [experiment]
+        assert "seed1" in plan and "Missing" in plan and "Time estimate" in plan
     assert server.requests == []
+
+
+def test_the_cpu_profile_makes_everything_and_its_results_suffice(
+    tiny_profile, data, tmp_path, monkeypatch, capsys
+):
+    for split in ("train", "dev", "test"):
+        elit_bert.convert(
+            SAMPLE / f"zh-{split}.conllu", data / f"ud-zh-gsd-v1.4/zh-ud-{split}.conllu"
+        )
+    elit_bert.convert(SAMPLE / "en-dev.conllu", data / "ud-en-pud/en_pud-ud-test.conllu")
+    for task in ("tree", "graph"):
+        PROFILES["cpu"].settings[task]["encoder.layers"] = 2
+    seen, predict = [], Model.predict
+
+    def spy(model, sentences):
+        listed = list(sentences)
+        seen.extend(listed if model.task != "tagger" else [])
+        return predict(model, listed)
+
+    monkeypatch.setattr(Model, "predict", spy)
+    assert main(["reproduce", "--profile", "cpu"]) == 0
+    assert seen and not any(t.has("head") or t.edges or t.has("upos") for s in seen for t in s)
+    tagged = elit_bert.evaluate(SAMPLE / "en-test.conllu", next(tmp_path.glob("**/tree-ewt-b*/t*")))
+    assert tagged["xpos"] < 60  # A two-step tagger's, not the gold ones.
+
+    results = tmp_path / "results"
+    report, page = ((results / f"report.{end}").read_text("utf-8") for end in ("md", "html"))
+    assert "not run" not in report.lower() and "not measured" not in report.split("grows")[0]
+    assert report.count("jackknifed") > 20 and "gold tags" in sections(tmp_path)["4b. Chinese"]
+    assert "Flair (trained on the training text)" in sections(tmp_path)["3a. English"]
+    assert "20 of 80 train" in sections(tmp_path)["1. Pooling"]
+    assert "seeds 1, 2" in sections(tmp_path)["13. NEWS"]
+    assert len(re.findall(r"\*\*(holds|does not hold|undecided)\*\* +\|", report)) == 7
+    links = re.findall(r"!\[.*\]\((.*)\)", report)
+    assert len(links) == 6 and all((results / link).is_file() for link in links)
+    assert re.findall(r'(?:src|href)="([^,]*)', page) == ["data:image/png;base64"] * 6
+
+    shutil.rmtree(results / "runs")
+    capsys.readouterr()
+    assert main(["reproduce", "--profile", "cpu", "--only", "figure4", "table14"]) == 0
+    assert "==" not in capsys.readouterr().err and not (results / "runs").exists()
+    monkeypatch.delenv("ELIT_BERT_DATA")
+    (results / "report.md").unlink()
+    assert main(["reproduce", "--profile", "cpu", "--report-only"]) == 0
+    assert (results / "report.md").read_text("utf-8") == report
+
+
+def test_paper_runs_what_is_prepared_and_says_why_not_the_rest(
+    tiny_profile, data, tmp_path, capsys
+):
+    source = made_up_releases.write_sdp(tmp_path / "ldc")
+    assert main(["data", "prepare", "sdp2015", str(source)]) == 0
+    command = ["reproduce", "--profile", "paper", "--only", "table4", "table5", "table6"]
+    assert main([*command, "--seeds", "7", "--device", "cpu"]) == 0
+    found = sections(tmp_path)
+    assert "Skipped: ptb is not prepared (get Treebank-3, LDC99T42" in found["4a. English"]
+    assert "Skipped: news.train.conll is not in" in found["6. NEWS"]
+    row = next(x for x in found["5b. Out of domain"].splitlines() if x.startswith("| Baseline +"))
+    dm, pas, psd, average = map(float, row.split("|")[2:6])
+    assert average == pytest.approx((dm + pas + psd) / 3, abs=0.011)
+    assert "seed 7" in row and "but Table 11 says 33,964" in row
+
+
+def test_paper_does_not_start_on_a_cpu_unasked(tiny_profile, server, monkeypatch, capsys):
+    monkeypatch.setattr("elit_bert.backend._count_gpus", lambda: 0)
+    assert main(["reproduce", "--profile", "paper"]) == 2
+    assert "--device cpu" in capsys.readouterr().err and server.requests == []
+
+
+def test_paper_has_twelve_test_sets_three_seeds_and_the_presets(tmp_path):
+    study = Study(PAPER, tmp_path)
+    jobs = [job for e in EXPERIMENTS if "table3" <= e.key <= "table6" for job in e.jobs(study)]
+    assert sum(len(d.files) - 2 for d in {job.recipe.dataset for job in jobs}) == 12
+    assert {job.seed for job in jobs} == {1, 2, 3}
+    for job in jobs:
+        config, preset = PAPER.config(*job), preset_config(job.recipe.task, "paper")
+        assert config.encoder == preset.encoder
+        own = {"seed", "scorer"}
+        assert config.training.model_dump(exclude=own) == preset.training.model_dump(exclude=own)
+
+
+@pytest.mark.parametrize("profile", [QUICK, CPU, PAPER], ids=lambda profile: profile.name)
+def test_different_runs_have_different_names(profile, tmp_path):
+    jobs = {job for experiment in EXPERIMENTS for job in experiment.jobs(Study(profile, tmp_path))}
+    assert len({job.name for job in jobs}) == len(jobs)
+
+
+def test_download_only_leaves_nothing_to_fetch(tiny_profile, data, server, tmp_path, monkeypatch):
+    monkeypatch.setitem(PROFILES, "cpu", replace(PROFILES["cpu"], vectors={"zh": "cc.zh.300"}))
+    command = ["reproduce", "--profile", "cpu", "--only", "table6"]
+    assert main([*command, "--download-only"]) == 1
+    (server.folder / "pretrained").mkdir()
+    shutil.copy(REFERENCE / "fasttext.bin", server.folder / "pretrained/cc.zh.300.bin.gz")
+    assert main([*command, "--download-only"]) == 0 and not (tmp_path / "results").exists()
+    server.requests.clear()
+    assert main(command) == 0 and server.requests == []
+
+
+def test_a_damaged_result_is_refused_by_name(tiny_profile, tmp_path, capsys):
+    (path := tmp_path / "results/quick/tree-ewt-baseline-seed1.json").parent.mkdir(parents=True)
+    path.write_text(json.dumps({"format_version": 1}))
+    assert main(["reproduce", "--report-only"]) == 2
+    assert f"{path.name} is damaged" in capsys.readouterr().err
+
+
+def test_the_font_has_every_glyph_of_figure_4():
+    assert set(map(ord, "".join(CHINESE_EXAMPLE))) <= FT2Font(str(CHINESE_FONT)).get_charmap().keys()
 
 
 def test_the_trivial_baselines():
@@ -118,9 +247,7 @@ def test_the_trivial_baselines():
 def test_quick_has_enough_sentences_of_every_corpus(monkeypatch):
     monkeypatch.setenv("ELIT_BERT_DATA", str(SHARED / "corpora"))
     for dataset in (datasets.EWT_AND_PUD, datasets.GSD, datasets.NEWS, datasets.TEXT):
-        splits = datasets.load_splits(dataset, QUICK.sizes, CorpusFinder(may_download=False))
-        assert len(splits.train) >= 500
+        splits = datasets.load_splits(dataset, CorpusFinder(may_download=False), QUICK.sizes)
+        train, dev = ({(s.source, s.line) for s in splits.parts[x]} for x in ("train", "dev"))
+        assert len(train) >= 500 and dev and not train & dev
         assert min(map(len, splits.tests.values())) >= 200
-        assert splits.dev and not {(s.source, s.line) for s in splits.train} & {
-            (s.source, s.line) for s in splits.dev
-        }

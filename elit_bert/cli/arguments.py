@@ -3,10 +3,12 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, cast
 
 from elit_bert import __version__
 from elit_bert.cli import commands
 from elit_bert.corpus.formats import FORMAT_NAMES
+from elit_bert.data.licensed import RELEASES
 from elit_bert.embeddings.views import POOLINGS
 from elit_bert.scoring.scorers import SCORERS
 
@@ -21,12 +23,11 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"elit-bert {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Callable[[Namespace], None]) -> ArgumentParser:
-        subparser = subparsers.add_parser(
-            run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
-        )
+    def command(run: Callable[[Namespace], None], within: Any = subparsers) -> ArgumentParser:
+        name, text = run.__name__.removeprefix("data_"), run.__doc__
+        subparser = within.add_parser(name, help=text, description=text, allow_abbrev=False)
         subparser.set_defaults(run=run)
-        return subparser
+        return cast(ArgumentParser, subparser)
 
     _train(command(commands.train))
     _predict(command(commands.predict))
@@ -34,6 +35,10 @@ def build_parser() -> ArgumentParser:
     _convert(command(commands.convert))
     _embed(command(commands.embed))
     _reproduce(command(commands.reproduce))
+    data = subparsers.add_parser("data", help="List or prepare corpora.", allow_abbrev=False)
+    actions = data.add_subparsers(required=True, metavar="ACTION")
+    command(commands.data_list, actions)
+    _prepare(command(commands.data_prepare, actions))
     return parser
 
 
@@ -45,9 +50,7 @@ def _train(parser: ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="the model's folder")
     add("--preset", choices=("paper", "fast"), default="fast", help="default: fast")
     add("--config", metavar="FILE.toml", help="settings, applied over the preset")
-    add(
-        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="one setting"
-    )
+    _settings(parser, "one setting")
     add("--seed", type=int, metavar="N")
     add(
         "--max-minutes",
@@ -111,11 +114,42 @@ def _embed(parser: ArgumentParser) -> None:
 
 def _reproduce(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--profile", choices=("quick",), default="quick")
-    add("--only", nargs="+", action="extend", metavar="TABLE", help="such as table4")
+    add("--profile", choices=("quick", "cpu", "paper"), default="quick", help="default: quick")
+    add("--only", nargs="+", action="extend", metavar="NAME", help="such as table4 or figure5")
+    add("--seeds", nargs="+", type=_seeds, metavar="SEED", help="such as 1 2 3")
     add("--results", type=Path, default=Path("results"), metavar="DIR", help="default: results")
-    add("--dry-run", action="store_true", help="print the plan; download and train nothing")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--dry-run", action="store_true", help="print the plan, what is missing, and the time")
+    instead("--download-only", action="store_true", help="fetch corpora, BERT and vectors")
+    instead("--report-only", action="store_true", help="write the report from stored results")
     _hardware(parser)
+
+
+def _prepare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("release", choices=RELEASES)
+    add("source", nargs="?", type=Path, metavar="FOLDER", help="the release, as it is unpacked")
+    add("--out", type=Path, metavar="DIR", help="default: ELIT_BERT_DATA, else the cache")
+    add("--jar", type=Path, help="Stanford Parser 3.3.0 for ptb, Penn2Malt for ctb")
+    add("--head-rules", type=Path, metavar="FILE", help="Zhang and Clark's, for Penn2Malt")
+    add(
+        "--converted",
+        nargs=3,
+        type=Path,
+        default=(),
+        metavar=("TRAIN", "DEV", "TEST"),
+        help="dependency files that you have made, in place of --jar",
+    )
+    add("--keep-tags", action="store_true", help="ptb: keep the given tags and lemmas")
+    add("--lemma-corpus", type=Path, metavar="FILE", help="ptb: teaches lemmas (default: UD EWT)")
+    _settings(parser, "one setting of the jackknife's taggers")
+    _hardware(parser)
+
+
+def _settings(parser: ArgumentParser, help: str) -> None:
+    parser.add_argument(
+        "--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help=help
+    )
 
 
 def _flair(parser: ArgumentParser) -> None:
@@ -142,6 +176,12 @@ def _writing(parser: ArgumentParser) -> None:
 def _hardware(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", metavar="auto|cpu|gpu", help="also gpu:N")
     parser.add_argument("--threads", type=int, metavar="N", help="default: every usable CPU")
+
+
+def _seeds(text: str) -> list[int]:
+    if not all(seed.isdecimal() for seed in text.split(",")):
+        raise ArgumentTypeError(f"expected whole numbers, such as 1 2 3, not {text!r}")
+    return [int(seed) for seed in text.split(",")]
 
 
 def _setting(text: str) -> tuple[str, str]:

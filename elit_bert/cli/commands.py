@@ -11,6 +11,7 @@ from elit_bert import api, runtime
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.progress import progress_bar
+from elit_bert.storage.cache import cache_folder, data_folder
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,8 @@ _HARDWARE = ("device", "threads")
 def train(arguments: Namespace) -> None:
     """Train a tagger, a parser or Flair's character models. Run again, it resumes."""
     names = ("dev", "preset", "config", "seed", "max_minutes", "force", *_READING, *_HARDWARE)
-    options = _pick(arguments, *names) | {"settings": dict(arguments.set)}
+    options = _pick(arguments, *names)
+    options["settings"] = dict(arguments.set)
     inputs = _pick(arguments, "bert", "vectors", "flair", "skip_invalid")
     if arguments.task != "charlm":
         api.train(arguments.task, arguments.train, arguments.out, **options, **inputs)
@@ -75,13 +77,43 @@ def embed(arguments: Namespace) -> None:
 def reproduce(arguments: Namespace) -> None:
     """Run the paper's experiments and write a report."""
     runtime.set_threads(arguments.threads)
-    from elit_bert.reproduce.driver import describe_plan, run_profile
+    from elit_bert.reproduce.driver import Driver
+    from elit_bert.reproduce.profiles import PROFILES
+    from elit_bert.reproduce.study import Study
 
-    selection = (arguments.profile, arguments.only, arguments.results)
+    seeds = [seed for listed in arguments.seeds or () for seed in listed]
+    study = Study(PROFILES[arguments.profile], arguments.results, seeds)
+    driver = Driver(study, arguments.only, arguments.device, lambda text: print(text, flush=True))
     if arguments.dry_run:
-        print(describe_plan(*selection))
+        driver.dry_run()
+    elif arguments.download_only:
+        driver.download()
+    elif arguments.report_only:
+        driver.report()
     else:
-        run_profile(*selection, device=arguments.device, show=lambda text: print(text, flush=True))
+        driver.run()
+
+
+def data_list(_: Namespace) -> None:
+    """Show which corpora and vectors are present, and how to get the rest."""
+    from elit_bert.data.listing import list_data
+
+    for name, state, detail in list_data():
+        print(f"{name:<19}{state:<9}{detail}")
+
+
+def data_prepare(arguments: Namespace) -> None:
+    """Turn a licensed release into the paper's splits."""
+    runtime.set_threads(arguments.threads)
+    from elit_bert.data.jackknife import Jackknife
+    from elit_bert.data.prepare import Preparation
+
+    out = arguments.out or data_folder() or cache_folder("corpora")
+    jackknife = Jackknife(cache_folder("jackknife"), dict(arguments.set), arguments.device)
+    options = _pick(
+        arguments, "release", "source", "jar", "head_rules", "converted", "lemma_corpus"
+    )
+    Preparation(out=out, jackknife=None if arguments.keep_tags else jackknife, **options).run()
 
 
 def _pick(arguments: Namespace, *names: str) -> dict[str, Any]:

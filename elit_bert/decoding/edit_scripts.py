@@ -1,11 +1,17 @@
 """Edit scripts, which turn a form into its lemma and carry over to words that inflect alike."""
 
 import json
+from collections.abc import Callable
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-_CASINGS = {"lower": str.lower, "keep": str, "capital": str.capitalize, "upper": str.upper}
+_CASINGS: dict[str, Callable[[str], str]] = {
+    "lower": str.lower,
+    "keep": str,
+    "capital": str.capitalize,
+    "upper": str.upper,
+}
 _WHOLE = "replace"  # in place of a casing, when form and lemma share nothing: went -> go
 
 

@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ _VOCABULARIES = {
     "roberta": ("vocab.json", "merges.txt"),
     "xlm-roberta": ("sentencepiece.bpe.model",),
 }
+_WANTED = [CONFIG, WEIGHTS, TOKENIZER_CONFIG, WHOLE_TOKENIZER, *chain(*_VOCABULARIES.values())]
 _SIZES = (
     "vocab_size",
     "hidden_size",
@@ -70,9 +70,7 @@ def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     elif name.startswith((".", "/", "~")):
         raise InputError(f"the BERT folder {name} does not exist; name another with --bert")
     else:
-        # The hub's short names are redirects; the full name keeps one copy in its cache.
-        if "/" not in name and name.startswith(tuple(f"{family}-" for family in _VOCABULARIES)):
-            name = f"{'google-bert' if name.startswith('bert') else 'FacebookAI'}/{name}"
+        name = _hub_name(name)
         folder = _hub_snapshot(name, revision)
         revision = folder.name
     if missing := _missing_files(folder):
@@ -87,6 +85,17 @@ def find_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     vocabulary = _vocabulary(folder, config)
     content = [config, tokenizer_config, *map(file_digest, [*vocabulary, folder / WEIGHTS])]
     return Checkpoint(name, revision, folder, config, tokenizer_config, vocabulary, digest(content))
+
+
+def is_on_disk(name: str) -> bool:
+    return Path(name).expanduser().is_dir() or _cached_snapshot(_hub_name(name), None) is not None
+
+
+def _hub_name(name: str) -> str:
+    """The hub's short names are redirects; the full name keeps one copy in its cache."""
+    if "/" in name or not name.startswith(tuple(f"{family}-" for family in _VOCABULARIES)):
+        return name
+    return f"{'google-bert' if name.startswith('bert') else 'FacebookAI'}/{name}"
 
 
 def _vocabulary(folder: Path, config: dict[str, Any]) -> list[Path]:
@@ -114,20 +123,27 @@ def _check_architecture(name: str, config: dict[str, Any]) -> None:
         raise InputError(f"{name}: {CONFIG} lacks {', '.join(missing)}")
 
 
-def _hub_snapshot(name: str, revision: str | None) -> Path:
-    """Return the folder of a model's files, which is named after the hub's commit."""
+def _cached_snapshot(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import errors, snapshot_download  # Slow, and folders do not need it.
 
-    wanted = [CONFIG, WEIGHTS, TOKENIZER_CONFIG, WHOLE_TOKENIZER, *chain(*_VOCABULARIES.values())]
-    fetch = partial(snapshot_download, name, revision=revision, allow_patterns=wanted)
+    with suppress(errors.LocalEntryNotFoundError):
+        found = snapshot_download(
+            name, revision=revision, allow_patterns=_WANTED, local_files_only=True
+        )
+        return None if _missing_files(Path(found)) else Path(found)
+    return None
+
+
+def _hub_snapshot(name: str, revision: str | None) -> Path:
+    """Return the folder of a model's files, which is named after the hub's commit."""
+    from huggingface_hub import errors, snapshot_download
+
     try:
         # The disk comes first, so that a cached model never waits for the network.
-        with suppress(errors.LocalEntryNotFoundError):
-            folder = Path(fetch(local_files_only=True))
-            if not _missing_files(folder):
-                return folder
+        if folder := _cached_snapshot(name, revision):
+            return folder
         log.info("downloading %s from the Hugging Face hub", name)
-        return Path(fetch())
+        return Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED))
     except (errors.HFValidationError, errors.RepositoryNotFoundError):
         raise InputError(
             f"{name!r} is neither a folder nor a model on the Hugging Face hub"

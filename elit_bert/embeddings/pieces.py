@@ -65,12 +65,10 @@ def _load_splitter(checkpoint: Checkpoint) -> _Splitter:
     if checkpoint.family == "roberta":  # Every word is read as if a space preceded it.
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     names = ("[UNK]", "[CLS]", "[SEP]") if checkpoint.family == "bert" else ("<unk>", "<s>", "</s>")
-    if missing := [name for name in names if tokenizer.token_to_id(name) is None]:
-        raise ValueError(f"it lacks the entry {missing[0]}")
-    return _Splitter(
-        lambda form: tokenizer.encode(form, add_special_tokens=False).ids,
-        *map(tokenizer.token_to_id, names),
-    )
+    specials = [index for name in names if (index := tokenizer.token_to_id(name)) is not None]
+    if len(specials) < len(names):
+        raise ValueError(f"it lacks one of the entries {', '.join(names)}")
+    return _Splitter(lambda form: tokenizer.encode(form, add_special_tokens=False).ids, *specials)
 
 
 def _wordpiece(path: str, settings: dict[str, Any]) -> Tokenizer:

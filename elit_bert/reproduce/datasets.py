@@ -1,113 +1,166 @@
-"""The data of each experiment: an open corpus where it can be had, else the shipped sample."""
+"""The data of each experiment: the paper's own corpora, their stand-ins, and the sample."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.corpus.reading import read_corpus
-from elit_bert.corpus.sentence import Sentence
-from elit_bert.reproduce.corpora import CorpusFile, CorpusFinder
+from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.data import licensed
+from elit_bert.data.finder import CorpusFile, CorpusFinder
+from elit_bert.errors import UnavailableError
+from elit_bert.storage.atomic import read_json
 
 SAMPLE_FOLDER = Path(__file__).with_name("sample")
+IN_DOMAIN, OUT_OF_DOMAIN = "test", "ood"
 
 
 class Sizes(NamedTuple):
-    """The most sentences to take from each file."""
+    """The most sentences to take from each file; None for all."""
 
-    train: int
-    dev: int
-    test: int
+    train: int | None = None
+    dev: int | None = None
+    test: int | None = None
+
+    def of(self, split: str) -> int | None:
+        return self.train if split == "train" else self.dev if split == "dev" else self.test
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(NamedTuple):
     key: str
     title: str
     language: str
-    train: CorpusFile
-    dev: CorpusFile
-    test: CorpusFile
-    # Further test sets, by title.
-    other_tests: Mapping[str, CorpusFile] = field(default_factory=dict, hash=False)
+    files: tuple[tuple[str, CorpusFile], ...]  # train, dev, then the test sets
+    words: tuple[int, int]  # roughly, in training and in the rest; for time estimates
     format: str = "conllu"
     is_papers_own: bool = False
+    ood_title: str = ""
+
+    @property
+    def is_licensed(self) -> bool:
+        return self.key in licensed.LICENSED
+
+    def scorer(self, task: str) -> str:
+        graph = "ud" if self.format == "conllu" else self.format
+        return {"tagger": "ud", "tree": "conllx", "graph": graph}[task]
 
 
 @dataclass
 class Splits:
     title: str
-    train: list[Sentence]
-    dev: list[Sentence]
-    tests: dict[str, list[Sentence]]  # by the title of the test corpus
-    test_file_sizes: dict[str, int]
+    parts: dict[str, list[Sentence]]  # train, dev, then the test sets
+    file_sizes: dict[str, int]
     is_sample: bool = False
     note: str = ""
+    tags: str = "gold tags"
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: content_digest(sentences) for name, sentences in self.parts.items()}
+
+    @property
+    def tests(self) -> dict[str, list[Sentence]]:
+        return {name: part for name, part in self.parts.items() if name not in ("train", "dev")}
+
+    def cut_to(self, sizes: Sizes | None) -> "Splits":
+        sizes = sizes or Sizes()
+        parts = {name: _spread(part, sizes.of(name)) for name, part in self.parts.items()}
+        return replace(self, parts=parts)
 
 
-def _ud(key: str, title: str, language: str, corpus: str, stem: str) -> Dataset:
-    train, dev, test = (
-        CorpusFile(corpus, f"{stem}-ud-{s}.conllu") for s in ("train", "dev", "test")
+def _ud_files(corpus: str, stem: str) -> tuple[tuple[str, CorpusFile], ...]:
+    splits = ("train", "dev", IN_DOMAIN)
+    return tuple((split, CorpusFile(corpus, f"{stem}-ud-{split}.conllu")) for split in splits)
+
+
+def _semeval16(domain: str, words: tuple[int, int]) -> Dataset:
+    names = {"train": "train", "dev": "valid", IN_DOMAIN: "test"}
+    files = tuple(
+        (split, CorpusFile("semeval2016-task9", f"{domain}.{name}.conll"))
+        for split, name in names.items()
     )
-    return Dataset(key, title, language, train, dev, test)
+    return Dataset(domain, f"SemEval-2016 {domain.upper()}", "zh", files, words, "semeval16", True)
 
 
-def _semeval16(domain: str) -> Dataset:
-    train, dev, test = (
-        CorpusFile("semeval2016-task9", f"{domain}.{split}.conll")
-        for split in ("train", "valid", "test")
-    )
-    title = f"SemEval-2016 {domain.upper()}"
-    return Dataset(domain, title, "zh", train, dev, test, format="semeval16", is_papers_own=True)
+def _licensed(corpus: licensed.Licensed, language: str) -> Dataset:
+    files = tuple((name, CorpusFile(corpus.key, corpus.file_name(name))) for name in corpus.splits)
+    train, *rest = (split.words for split in corpus.splits.values())
+    words = (train, sum(rest))
+    return Dataset(corpus.key, corpus.title, language, files, words, corpus.suffix, True, "Brown")
 
 
-EWT = _ud("ewt", "UD English EWT", "en", "ud-en-ewt", "en_ewt")
-PUD = "UD English PUD"
-EWT_AND_PUD = replace(EWT, other_tests={PUD: CorpusFile("ud-en-pud", "en_pud-ud-test.conllu")})
-GSD = _ud("gsd", "UD Chinese GSD 1.4", "zh", "ud-zh-gsd-v1.4", "zh")
-NEWS, TEXT = _semeval16("news"), _semeval16("text")
+EWT = Dataset("ewt", "UD English EWT", "en", _ud_files("ud-en-ewt", "en_ewt"), (205_000, 50_000))
+EWT_AND_PUD = EWT._replace(
+    files=(*EWT.files, (OUT_OF_DOMAIN, CorpusFile("ud-en-pud", "en_pud-ud-test.conllu"))),
+    words=(205_000, 71_000),
+    ood_title="UD English PUD",
+)
+GSD = Dataset(
+    "gsd", "UD Chinese GSD 1.4", "zh", _ud_files("ud-zh-gsd-v1.4", "zh"), (99_000, 25_000)
+)
+NEWS, TEXT = _semeval16("news", (250_000, 50_000)), _semeval16("text", (128_000, 54_000))
+WSJ_POS, PTB = _licensed(licensed.WSJ_POS, "en"), _licensed(licensed.PTB, "en")
+CTB_POS, CTB = _licensed(licensed.CTB_POS, "zh"), _licensed(licensed.CTB, "zh")
+SDP = {name.upper(): _licensed(corpus, "en") for name, corpus in licensed.SDP.items()}
 
 
-def load_splits(dataset: Dataset, sizes: Sizes, finder: CorpusFinder) -> Splits:
-    test_files = {dataset.title: dataset.test, **dataset.other_tests}
-    if (paths := finder.find_all([dataset.dev, *test_files.values()])) is None:
-        return _sample(dataset)
-    dev, *tests = (list(read_corpus(path, dataset.format)) for path in paths)
-    note = ""
-    if train_path := finder.find(dataset.train):
-        train = list(read_corpus(train_path, dataset.format))
-    else:
+def load_splits(
+    dataset: Dataset,
+    finder: CorpusFinder,
+    sizes: Sizes,
+    needs_train: bool = False,
+    read: Callable[[Path, str], Iterable[Sentence]] = read_corpus,
+) -> Splits:
+    """Raises UnavailableError, with the remedy, if the corpus cannot be had."""
+    paths = {}
+    for name, file in reversed(dataset.files):  # The large training file comes last.
+        if path := finder.find(file):
+            paths[name] = path
+        elif name != "train" or needs_train:
+            raise UnavailableError(_how_to_get(file, finder))
+    parts = {name: list(read(path, dataset.format)) for name, path in paths.items()}
+    notes, tags = [], "the release's gold tags" if dataset.is_papers_own else "gold tags"
+    if "train" not in parts:
         # Nine tenths, or as much more as the profile needs while a twentieth is left to tune on.
-        cut = min(max(len(dev) * 9 // 10, sizes.train), len(dev) * 19 // 20)
-        train, dev = dev[:cut], dev[cut:]
-        note = f"no training file: the dev file is split after sentence {cut}"
-    return Splits(
-        dataset.title,
-        _spread(train, sizes.train),
-        _spread(dev, sizes.dev),
-        {title: _spread(test, sizes.test) for title, test in zip(test_files, tests, strict=True)},
-        {title: len(test) for title, test in zip(test_files, tests, strict=True)},
-        note=note,
-    )
+        dev = parts["dev"]
+        cut = min(max(len(dev) * 9 // 10, sizes.train or 0), len(dev) * 19 // 20)
+        parts |= {"train": dev[:cut], "dev": dev[cut:]}
+        notes.append(f"no training file: the dev file is split after sentence {cut}")
+    if dataset.is_licensed:
+        if not (path := finder.find(file := CorpusFile(dataset.key, licensed.NOTES_FILE))):
+            raise UnavailableError(_how_to_get(file, finder))
+        prepared = read_json(path)
+        notes, tags = prepared["differences"], prepared["tags"]
+    parts = {name: parts[name] for name, _ in dataset.files}
+    whole = Splits(dataset.title, parts, _sizes(parts), note="; ".join(notes), tags=tags)
+    return whole.cut_to(sizes)
 
 
-def _spread(sentences: Sequence[Sentence], count: int) -> list[Sentence]:
+def load_sample(dataset: Dataset) -> Splits:
+    files = {name: name if name in ("train", "dev") else "test" for name, _ in dataset.files}
+    parts = {
+        name: list(read_corpus(SAMPLE_FOLDER / f"{dataset.language}-{file}.conllu"))
+        for name, file in files.items()
+    }
+    title = f"shipped sample ({dataset.language}, model-labelled)"
+    return Splits(title, parts, _sizes(parts), is_sample=True)
+
+
+def _how_to_get(file: CorpusFile, finder: CorpusFinder) -> str:
+    if corpus := licensed.LICENSED.get(file.corpus):
+        return f"{corpus.key} is not prepared (get {corpus.remedy})"
+    if own := finder.own_folder(file.corpus):
+        return f"{file.name} is not in {own}"
+    return f"{file.corpus} is not in ELIT_BERT_DATA, and not downloaded"
+
+
+def _sizes(parts: dict[str, list[Sentence]]) -> dict[str, int]:
+    return {name: len(sentences) for name, sentences in parts.items()}
+
+
+def _spread(sentences: Sequence[Sentence], count: int | None) -> list[Sentence]:
     """Take evenly spaced sentences, since files are ordered by genre."""
-    count = min(count, len(sentences))
+    count = min(count or len(sentences), len(sentences))
     return [sentences[index * len(sentences) // count] for index in range(count)]
-
-
-def _sample(dataset: Dataset) -> Splits:
-    train, dev, test = (
-        list(read_corpus(SAMPLE_FOLDER / f"{dataset.language}-{split}.conllu"))
-        for split in ("train", "dev", "test")
-    )
-    titles = (dataset.title, *dataset.other_tests)
-    return Splits(
-        f"shipped sample ({dataset.language}, model-labelled)",
-        train,
-        dev,
-        dict.fromkeys(titles, test),
-        dict.fromkeys(titles, len(test)),
-        is_sample=True,
-    )

@@ -1,124 +1,128 @@
-"""Run a profile's tables from start to report."""
+"""Run a profile's experiments from start to report, or do one part of that."""
 
 import logging
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-from elit_bert.errors import UnavailableError
-from elit_bert.reproduce.corpora import CorpusFinder
-from elit_bert.reproduce.datasets import Dataset, Splits, load_splits
-from elit_bert.reproduce.profiles import PROFILES, Profile
-from elit_bert.reproduce.report import NO_EVIDENCE, build_section
-from elit_bert.reproduce.runner import Run
-from elit_bert.reproduce.tables import TABLES, VARIANTS, Part, Table, Variant, select_tables
-from elit_bert.storage.atomic import write_text
+from elit_bert.data.finder import CorpusFinder
+from elit_bert.embeddings.checkpoint import is_on_disk
+from elit_bert.embeddings.pretrained import local_copy
+from elit_bert.errors import InputError, UnavailableError
+from elit_bert.reproduce.catalog import select_experiments
+from elit_bert.reproduce.claims import claim_blocks
+from elit_bert.reproduce.corpus_store import CorpusStore
+from elit_bert.reproduce.document import to_text
+from elit_bert.reproduce.exhibits import store_exhibit
+from elit_bert.reproduce.report import write_report
+from elit_bert.reproduce.runner import Runner, pretrained_names
+from elit_bert.reproduce.sections import NO_EVIDENCE
+from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.timing import estimate
 
 log = logging.getLogger(__name__)
 
-_INTRODUCTION = """# He and Choi, reproduced: the `{profile}` profile
 
-`Baseline \\ BERT` replaces the word inputs with BERT, and `Baseline + BERT` has both. Columns
-headed "Paper" are the published numbers. Each run's settings, scores, model and output are
-in `runs/`.
-"""
-
-
-class Plan:
-    """The chosen tables with their data."""
-
+class Driver:
     def __init__(
-        self, profile: Profile, only: Sequence[str] | None, results: Path, finder: CorpusFinder
+        self, study: Study, only: Sequence[str] | None, device: str, show: Callable[[str], object]
     ) -> None:
-        self.profile, self.results, self.tables = profile, results, select_tables(only)
-        datasets = dict.fromkeys(part.dataset for table in self.tables for part in table.parts)
-        self.splits: dict[Dataset, Splits] = {
-            d: load_splits(d, profile.sizes, finder) for d in datasets
-        }
+        self._study, self._profile, self._device, self._show = study, study.profile, device, show
+        self._experiments = select_experiments(study.profile, only)
+        self._jobs = list(dict.fromkeys(job for e in self._experiments for job in e.jobs(study)))
 
-    @property
-    def missing_corpora(self) -> str:
-        return ", ".join(
-            dict.fromkeys(d.title for d, splits in self.splits.items() if splits.is_sample)
-        )
+    def run(self) -> None:
+        """Run what is not finished, showing each experiment and renewing the report as it ends."""
+        self._check_device()
+        runner = self._load(may_download=True)
+        for reason in dict.fromkeys(runner.corpora.missing.values()):
+            action = "Using the sample instead. " + NO_EVIDENCE
+            log.warning(
+                "%s. %s", reason, action if self._profile.is_trial else "Its runs are skipped."
+            )
+        tried: set[Job] = set()
+        for experiment in self._experiments:
+            jobs = experiment.jobs(self._study)
+            for job in (job for job in jobs if job not in tried):
+                runner.run(job)
+            tried.update(jobs)
+            if experiment.exhibit:
+                store_exhibit(runner, experiment.key, jobs, experiment.exhibit)
+            self._show(to_text(experiment.blocks(self._study)))
+            written = write_report(self._study, self._experiments)
+        self._show(to_text(claim_blocks(self._study)))
+        log.info("wrote %s and %s", *written)
+        is_optional = self._profile.is_trial or self._profile.is_exact
+        self._raise_if_lacking(runner, "some rows were not run", corpora_matter=not is_optional)
 
-    def runs(self, table: Table, part: Part) -> dict[Variant, list[Run]]:
-        shared = (table.task, part.dataset, self.splits[part.dataset], part.scorer)
-        return {
-            variant: [
-                Run(*shared, variant, seed, self.profile, self.results)
-                for seed in self.profile.seeds
-            ]
-            for variant in VARIANTS
-        }
-
-    def distinct_runs(self, table: Table) -> list[Run]:
-        """Parts that differ only in their test set share their runs."""
-        every = (
-            run for part in table.parts for runs in self.runs(table, part).values() for run in runs
-        )
-        return list({run.folder: run for run in every}.values())
-
-
-def describe_plan(profile: str, only: Sequence[str] | None, results: Path) -> str:
-    plan = Plan(PROFILES[profile], only, results, CorpusFinder(may_download=False))
-    lines = []
-    if plan.missing_corpora:
-        lines.append(f"To be downloaded (failing that, the sample is used): {plan.missing_corpora}")
-    for table in plan.tables:
-        lines.append(table.title)
-        for part in table.parts:
-            for variant, runs in plan.runs(table, part).items():
-                state = "done" if all(run.stored_result() for run in runs) else "to run"
-                steps = runs[0].config.training.steps
-                lines.append(
-                    f"  {state:<7}{part.test}: {variant.title}, {len(runs)} x {steps} steps"
+    def dry_run(self) -> None:
+        runner = self._load(may_download=False)
+        corpora = runner.corpora
+        lines = [f"The {self._profile.name} profile runs {self._profile.summary}."]
+        for experiment in self._experiments:
+            lines.append(experiment.title)
+            for job in experiment.jobs(self._study):
+                training = runner.config(job).training
+                length = (
+                    f"{training.steps} steps" if training.steps else f"{training.epochs} epochs"
                 )
-    return "\n".join(lines)
-
-
-def run_profile(
-    profile: str,
-    only: Sequence[str] | None,
-    results: Path,
-    device: str,
-    show: Callable[[str], object],
-) -> None:
-    """Run what is not finished, pass each table to `show`, and write `report.md`."""
-    plan = Plan(PROFILES[profile], only, results, CorpusFinder())
-    if plan.missing_corpora:
-        log.warning(
-            "not in ELIT_BERT_DATA and not downloadable: %s. Using the sample instead. %s",
-            *(plan.missing_corpora, NO_EVIDENCE),
+                state = "no data" if corpora.splits(job.recipe) is None else "to run"
+                lines.append(f"  {'done' if runner.is_done(job) else state:<9}{job.name}, {length}")
+        waiting = [job for job in self._jobs if not runner.is_done(job)]
+        configs = [runner.config(job) for job in waiting]
+        files = dict.fromkeys(name for config in configs for name in pretrained_names(config))
+        encoders = dict.fromkeys(c.inputs.bert for c in configs if c.inputs.bert != "none")
+        absent = [n for n in files if not local_copy(n)] + [
+            n for n in encoders if not is_on_disk(n)
+        ]
+        missing = [
+            *dict.fromkeys(corpora.missing.values()),
+            *(f"{n} is not downloaded" for n in absent),
+        ]
+        if missing:
+            lines.append("Missing (a run, or --download-only, fetches all that needs no licence):")
+            lines += [f"  {reason}" for reason in missing]
+        lines.append(
+            estimate(self._profile, [(job, corpora.splits(job.recipe)) for job in waiting])
         )
-    unavailable: dict[str, str] = {}  # the reason, by encoder
-    for table in plan.tables:
-        for run in plan.distinct_runs(table):
-            _execute(run, table, device, unavailable)
-        sections = [build_section(table, part, plan.runs(table, part)) for part in table.parts]
-        show("\n".join([f"\n{table.title}\n", *(section.text() for section in sections)]))
-        markdown = "\n".join([f"## {table.title}\n", *(section.markdown() for section in sections)])
-        write_text(results / profile / f"{table.key}.md", markdown)
-        _write_report(profile, results)
-    log.info("wrote %s", results / "report.md")
-    if unavailable:
-        raise UnavailableError(f"the BERT rows were not run: {'; '.join(unavailable.values())}")
+        self._show("\n".join(lines))
 
+    def download(self) -> None:
+        runner = self._load(may_download=True)
+        for job in self._jobs:
+            runner.fetch(job)
+        for dataset, reason in list(runner.corpora.missing.items()):
+            if dataset.is_licensed:
+                log.warning("%s", reason)
+                del runner.corpora.missing[dataset]
+        self._raise_if_lacking(runner, "not everything was downloaded", corpora_matter=True)
+        log.info("everything that can be downloaded is on this machine")
 
-def _execute(run: Run, table: Table, device: str, unavailable: dict[str, str]) -> None:
-    name = f"{table.key}, {run.splits.title}, {run.variant.title}, seed {run.seed}"
-    if run.stored_result():
-        log.info("%s: finished earlier, skipped", name)
-    elif (encoder := run.config.inputs.bert) not in unavailable:
-        log.info("== %s", name)
-        try:
-            run.execute(device)
-        except UnavailableError as error:
-            log.warning("%s", error)
-            unavailable[encoder] = str(error)
+    def report(self) -> None:
+        if not any(self._study.folder.glob("*.json")):
+            log.warning("%s holds no results", self._study.folder)
+        for experiment in self._experiments:
+            self._show(to_text(experiment.blocks(self._study)))
+        self._show(to_text(claim_blocks(self._study)))
+        log.info("wrote %s and %s", *write_report(self._study, self._experiments))
 
+    def _load(self, may_download: bool) -> Runner:
+        corpora = CorpusStore(self._study, CorpusFinder(may_download=may_download))
+        for job in self._jobs:
+            corpora.whole(job.recipe.dataset)
+        return Runner(self._study, corpora, self._jobs, self._device)
 
-def _write_report(profile: str, results: Path) -> None:
-    """Gather every table there is, so that running one table keeps the others."""
-    paths = (results / profile / f"{table.key}.md" for table in TABLES)
-    tables = [path.read_text(encoding="utf-8") for path in paths if path.exists()]
-    write_text(results / "report.md", "\n".join([_INTRODUCTION.format(profile=profile), *tables]))
+    def _check_device(self) -> None:
+        if not self._profile.is_exact or self._device != "auto":
+            return
+        from elit_bert.backend import choose_context
+
+        if choose_context(self._device).device_type == "cpu":
+            raise InputError(
+                f"there is no usable GPU, and on a CPU each run of --profile {self._profile.name} "
+                "takes days. Use --profile cpu, or insist with --device cpu"
+            )
+
+    def _raise_if_lacking(self, runner: Runner, summary: str, corpora_matter: bool) -> None:
+        reasons = [*runner.unavailable.values()]
+        reasons += runner.corpora.missing.values() if corpora_matter else []
+        if reasons:
+            raise UnavailableError(f"{summary}: {'; '.join(dict.fromkeys(reasons))}")

@@ -1,25 +1,94 @@
-"""How much data and computing the experiments get."""
+"""How much data and computing the experiments get. Steps are fixed, so that runs repeat."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from elit_bert.config import Config
 from elit_bert.embeddings.defaults import CHINESE_BERT, ENGLISH_BERT
-from elit_bert.reproduce.datasets import Sizes
-from elit_bert.tasks.presets import Settings
+from elit_bert.reproduce import datasets
+from elit_bert.reproduce.datasets import Dataset, Sizes
+from elit_bert.reproduce.recipes import Recipe
+from elit_bert.tasks.presets import Settings, preset_config
+
+LARGE_CASED, LARGE_UNCASED = "large-cased", "large-uncased"
+OWN_FLAIR = "trained on the training text"
+_ENCODERS = {
+    "en": ENGLISH_BERT,
+    "zh": CHINESE_BERT,
+    LARGE_CASED: "google-bert/bert-large-cased",
+    LARGE_UNCASED: "google-bert/bert-large-uncased",
+}
+
+
+@dataclass(frozen=True)
+class Corpora:
+    tagging: Mapping[str, Dataset]  # by language
+    trees: Mapping[str, Dataset]
+    graphs: Mapping[str, Dataset]  # English, by the column of Table 5 that each stands beside
+
+    @property
+    def ablation(self) -> Dataset:
+        """PSD, or its stand-in."""
+        return list(self.graphs.values())[-1]
+
+
+_OPEN_TREEBANKS = {"en": datasets.EWT, "zh": datasets.GSD}
+OPEN_CORPORA = Corpora(_OPEN_TREEBANKS, _OPEN_TREEBANKS, {"AVG": datasets.EWT_AND_PUD})
+PAPERS_CORPORA = Corpora(
+    {"en": datasets.WSJ_POS, "zh": datasets.CTB_POS},
+    {"en": datasets.PTB, "zh": datasets.CTB},
+    datasets.SDP,
+)
 
 
 @dataclass(frozen=True)
 class Profile:
     name: str
+    summary: str
     preset: str
-    sizes: Sizes
-    seeds: tuple[int, ...]
-    encoders: Mapping[str, str]  # by language
-    settings: Mapping[str, Settings]  # by task; steps are fixed, so that runs can be repeated
+    corpora: Corpora
+    words_a_second: Mapping[str, int]  # in training on two CPU cores, by task; for estimates
+    settings: Mapping[str, Settings] = field(default_factory=dict)  # by task
+    # By the first key present of task-label, task-subset or task-dataset, and task.
+    steps: Mapping[str, int] = field(default_factory=dict)
+    seeds: tuple[int, ...] = (1,)
+    deviation_seeds: tuple[int, ...] = (1, 2, 3)  # for Tables 12 and 13
+    sizes: Sizes = field(default_factory=Sizes)
+    subset: Sizes | None = None  # for ablations, BERT-large and the layer sweep
+    swept_layers: tuple[int, ...] = (2, 4, 6, 8, 10, 12)  # The last is BERT's last.
+    encoders: Mapping[str, str] = field(default_factory=_ENCODERS.copy)
+    vectors: Mapping[str, str] = field(default_factory=dict)  # by language
+    flair: tuple[str, str] | None = None  # for English tagging
+    jackknife: Settings | None = None  # The taggers' settings, if English tags are to be predicted.
+    helper_seconds: int = 0  # for those taggers and the character models; for estimates
+    is_trial: bool = False  # By default only Tables 3 to 6, on the sample if need be.
+    is_exact: bool = False  # Only the paper's own data will do, and it is meant for a GPU.
+
+    def config(self, recipe: Recipe, seed: int) -> Config:
+        task, dataset, variant = recipe.task, recipe.dataset, recipe.variant
+        own: Settings = {
+            "inputs.words": variant.words,
+            "inputs.bert": "none",
+            "head.lemmas": False,  # The paper's tagger learns tags alone.
+            "training.scorer": dataset.scorer(task),
+            "training.seed": seed,
+        }
+        if variant.bert:
+            own["inputs.bert"] = self.encoders[recipe.encoder or dataset.language]
+        if variant.words:
+            own["inputs.vectors"] = self.vectors.get(dataset.language, "none")
+        if variant.words and self.flair and (task, dataset.language) == ("tagger", "en"):
+            own["inputs.flair_forward"], own["inputs.flair_backward"] = self.flair
+        size = "subset" if recipe.on_subset else dataset.key
+        keys = (f"{task}-{recipe.label}", f"{task}-{size}", task)
+        if steps := next((self.steps[key] for key in keys if key in self.steps), None):
+            own["training.steps"] = steps
+        settings = self.settings.get(task, {}) | own | dict(recipe.changes)
+        return preset_config(task, self.preset).updated(settings)
 
 
 _QUICK: Settings = {
-    "inputs.layers": "5-8",
+    "inputs.layers": "middle",
     "inputs.min_count": 1,
     "encoder.layers": 1,
     "encoder.size": 96,
@@ -27,19 +96,80 @@ _QUICK: Settings = {
     "training.learning_rate": 0.005,
     "training.eval_steps": 150,
 }
-_QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32, "training.steps": 240}
+_QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32}
+QUICK = Profile(
+    "quick",
+    "a small `fast` network on 500 training sentences, to show that everything runs",
+    "fast",
+    OPEN_CORPORA,
+    words_a_second={"tagger": 4000, "tree": 3500, "graph": 3000},
+    settings={
+        "tagger": _QUICK | {"head.columns": "xpos"},
+        "tree": _QUICK_PARSER,
+        "graph": _QUICK_PARSER | {"head.child_size": 32},
+    },
+    steps={"tagger": 200, "tree": 240, "graph": 300},
+    sizes=Sizes(train=500, dev=50, test=200),
+    is_trial=True,
+)
 
-PROFILES = {
-    "quick": Profile(
-        "quick",
-        "fast",
-        Sizes(train=500, dev=50, test=200),
-        seeds=(1,),
-        encoders={"en": ENGLISH_BERT, "zh": CHINESE_BERT},
-        settings={
-            "tagger": _QUICK | {"head.columns": "xpos", "training.steps": 200},
-            "tree": _QUICK_PARSER,
-            "graph": _QUICK_PARSER | {"head.child_size": 32, "training.steps": 300},
-        },
-    )
+# A hundredth of the paper's updates calls for a higher rate and less dropout. Chosen on dev files.
+_CPU: Settings = {
+    "encoder.size": 128,
+    "training.optimizer": "adam",
+    "training.schedule": "linear",
+    "training.learning_rate": 0.005,
+    "training.batch_sentences": 0,
+    "training.batch_words": 500,
+    "training.eval_steps": 500,
 }
+_CPU_TAGGER = _CPU | {
+    "inputs.scale_vectors": True,
+    "encoder.projection": 0,
+    "encoder.input_dropout": 0.25,
+    "encoder.dropout": 0.25,
+    "head.transition_deviation": 0.0,
+}
+_CPU_PARSER = _CPU | {
+    "inputs.tag_size": 50,
+    "inputs.token_dropout": 0.1,
+    "encoder.layers": 2,
+    "encoder.input_dropout": 0.15,
+    "encoder.dropout": 0.15,
+    "encoder.recurrent_dropout": 0.0,
+    "head.arc_size": 192,
+    "head.label_size": 64,
+    "head.dropout": 0.15,
+}
+CPU = Profile(
+    "cpu",
+    "the paper's methods at smaller sizes, on whole open corpora",
+    "paper",
+    OPEN_CORPORA,
+    words_a_second={"tagger": 6000, "tree": 3500, "graph": 3500},
+    settings={
+        "tagger": _CPU_TAGGER,
+        "tree": _CPU_PARSER,
+        "graph": _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0},
+        "charlm": {"training.steps": 1500, "training.eval_steps": 500},
+    },
+    steps={"tagger": 1500, "tree": 1500, "graph": 1500},
+    subset=Sizes(train=2000, dev=500),
+    vectors={"en": "en_core_web_md", "zh": "zh_core_web_md"},
+    flair=(OWN_FLAIR, OWN_FLAIR),
+    jackknife={"encoder.size": 64, "training.steps": 500, "training.eval_steps": 500},
+)
+
+PAPER = Profile(
+    "paper",
+    "the paper's settings on its own corpora",
+    "paper",
+    PAPERS_CORPORA,
+    words_a_second={"tagger": 300, "tree": 800, "graph": 800},
+    seeds=(1, 2, 3),
+    vectors={"en": "glove.6B.100d", "zh": "cc.zh.300"},
+    flair=("news-forward", "news-backward"),
+    is_exact=True,
+)
+
+PROFILES = {profile.name: profile for profile in (QUICK, CPU, PAPER)}

@@ -1,100 +1,195 @@
-"""Execute one run, store its result, and skip it when that is there."""
+"""Execute runs, store their results, and skip those that are stored already."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from statistics import mean
+from typing import TYPE_CHECKING
 
-from elit_bert import api
+from elit_bert import api, runtime
 from elit_bert.config import Config
-from elit_bert.corpus.sentence import Sentence, content_digest
-from elit_bert.reproduce.datasets import Dataset, Splits
-from elit_bert.reproduce.profiles import Profile
-from elit_bert.reproduce.tables import Variant
-from elit_bert.storage.atomic import read_json, write_json
+from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.embeddings.checkpoint import find_checkpoint
+from elit_bert.embeddings.pretrained import find_pretrained
+from elit_bert.embeddings.views import parse_view
+from elit_bert.errors import UnavailableError
+from elit_bert.reproduce.corpus_store import CorpusStore
+from elit_bert.reproduce.datasets import Splits
+from elit_bert.reproduce.profiles import OWN_FLAIR
+from elit_bert.reproduce.results import Data, Result, measure
+from elit_bert.reproduce.study import Job, Study
 from elit_bert.storage.cache import digest
-from elit_bert.tasks.presets import preset_config
+from elit_bert.training.run_folder import read_result
 
-RESULT_VERSION = 1
-Scores = dict[str, float]
+if TYPE_CHECKING:
+    from elit_bert.tasks.model import Model
+
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Run:
-    task: str
-    dataset: Dataset
-    splits: Splits
-    scorer: str
-    variant: Variant
-    seed: int
-    profile: Profile
-    results: Path
+def pretrained_names(config: Config) -> list[str]:
+    """The published vectors and character models that a run reads."""
+    inputs = config.inputs
+    names = (inputs.vectors, inputs.flair_forward, inputs.flair_backward)
+    return [name for name in names if name not in ("none", OWN_FLAIR)]
 
-    @cached_property
-    def config(self) -> Config:
-        own = {
-            "inputs.words": self.variant.words,
-            "inputs.bert": self.profile.encoders[self.dataset.language]
-            if self.variant.bert
-            else "none",
-            "training.scorer": self.scorer,
-            "training.seed": self.seed,
-        }
-        return preset_config(self.task, self.profile.preset).updated(
-            self.profile.settings[self.task] | own
+
+class Runner:
+    def __init__(
+        self, study: Study, corpora: CorpusStore, jobs: Sequence[Job], device: str
+    ) -> None:
+        self.study, self.corpora, self._jobs, self._device = study, corpora, jobs, device
+        self.unavailable: dict[str, str] = {}  # the reason, by the name of a model or vectors
+        self._embedded: set[tuple[str, str]] = set()
+
+    def config(self, job: Job) -> Config:
+        return self.study.profile.config(*job)
+
+    def fingerprint(self, job: Job) -> str | None:
+        """Of all that decides the result; None without the data."""
+        if (splits := self.corpora.splits(job.recipe)) is None:
+            return None
+        profile, config = self.study.profile, self.config(job)
+        decisive: list[object] = [
+            job.recipe.task,
+            config.model_dump(exclude_defaults=True),
+            splits.digests,
+        ]
+        helpers = [profile.jackknife] if self.corpora.predicts_tags(job.recipe) else []
+        if config.inputs.flair_forward == OWN_FLAIR:
+            helpers.append(profile.settings["charlm"])
+        if helpers and (whole := self.corpora.whole(job.recipe.dataset)):
+            decisive += [helpers, whole.digests]
+        return digest(decisive)
+
+    def is_done(self, job: Job) -> bool:
+        stored = self.study.result(job)
+        return stored is not None and stored.fingerprint == self.fingerprint(job)
+
+    def run(self, job: Job) -> None:
+        if (gold := self.corpora.splits(job.recipe)) is None:
+            self.study.skipped[job.name] = self.corpora.missing[job.recipe.dataset]
+        elif self.is_done(job):
+            log.info("%s: finished earlier, skipped", job.name)
+        elif reason := self.fetch(job):
+            self.study.skipped[job.name] = reason
+        else:
+            log.info("== %s", job.name)
+            self.study.store(job, self._execute(job, gold))
+
+    def fetch(self, job: Job) -> str | None:
+        """Download what the run needs; say why not, if something cannot be had."""
+        config = self.config(job)
+        bert = config.inputs.bert
+        for name in [*pretrained_names(config), *[bert] * (bert != "none")]:
+            if name not in self.unavailable:
+                try:
+                    _ = find_checkpoint(name) if name == bert else find_pretrained(name)
+                    continue
+                except UnavailableError as error:
+                    log.warning("%s", error)
+                    self.unavailable[name] = str(error)
+            return self.unavailable[name]
+        return None
+
+    def model(self, job: Job, splits: Splits) -> "Model":
+        """Train the run's model, unless its folder holds it already."""
+        config = self.config(job)
+        flair = self._train_flair(job) if config.inputs.flair_forward == OWN_FLAIR else None
+        if config.inputs.bert != "none":
+            self._embed(config.inputs.bert, job)
+        return api.train(
+            job.recipe.task,
+            splits.parts["train"],
+            self._folder(job) / "model",
+            dev=splits.parts["dev"],
+            settings=config.model_dump(),
+            flair=flair,
+            device=self._device,
         )
 
-    @cached_property
-    def folder(self) -> Path:
-        """Named after all that decides the result, so a changed run is never taken for done."""
-        splits = [self.splits.train, self.splits.dev, *self.splits.tests.values()]
-        settings = self.config.model_dump(exclude_defaults=True)
-        fingerprint = digest([self.task, settings, list(map(content_digest, splits))])
-        data = f"sample-{self.dataset.language}" if self.splits.is_sample else self.dataset.key
-        name = f"{self.task}-{data}-{self.variant.key}-seed{self.seed}-{fingerprint[:10]}"
-        return self.results / "runs" / name
+    def model_input(self, job: Job, gold: Splits) -> Splits:
+        return self.corpora.model_input(job.recipe, gold, self._device)
 
-    def stored_result(self) -> dict[str, Any] | None:
-        path = self.folder / "result.json"
-        return read_json(path) if path.exists() else None
+    def _folder(self, job: Job) -> Path:
+        return self.study.root / "runs" / f"{job.name}-{(self.fingerprint(job) or '')[:10]}"
 
-    def execute(self, device: str) -> None:
-        splits, inputs = self.splits, self.config.inputs
-        tests = list(splits.tests.values())
-        if self.variant.bert:  # The test sets too: the other variants and tasks need them again.
-            everything = [s for split in (splits.train, splits.dev, *tests) for s in split]
-            api.embed(
-                everything, inputs.bert, layers=inputs.layers, pooling=inputs.pooling, device=device
-            )
-        model = api.train(
-            self.task,
-            splits.train,
-            self.folder / "model",
-            dev=splits.dev,
-            settings=self.config.model_dump(),
-            device=device,
+    def _execute(self, job: Job, gold: Splits) -> Result:
+        task, config, splits = job.recipe.task, self.config(job), self.model_input(job, gold)
+        model, tests = self.model(job, splits), {}
+        for name, sentences in splits.tests.items():
+            predicted = list(model.predict(_only(model.requires, s) for s in sentences))
+            api.write(predicted, self._folder(job) / f"{name}.conllu")
+            tests[name] = measure(task, config.training.scorer, gold, name, predicted)
+        training = read_result(self._folder(job) / "model") or {}
+        # As settled by the corpus, but with Flair's name in place of its files.
+        names = {f"inputs.{k}": v for k, v in config.inputs if k.startswith("flair")}
+        return Result(
+            fingerprint=self.fingerprint(job) or "",
+            task=task,
+            data=_describe(splits, model),
+            config=model.description.config.updated(names),
+            hardware=runtime.describe_hardware(model.context.device_type),
+            steps=training["steps"],
+            seconds=round(training["seconds"], 1),
+            dev_score=training["best"],
+            tests=tests,
         )
-        scores = []
-        for number, gold in enumerate(tests, start=1):
-            # The model gets word forms alone, so no gold column can reach it.
-            predicted = list(model.predict(sentence.forms for sentence in gold))
-            api.write(predicted, self.folder / f"test{number}.conllu")
-            scores.append(score(gold, predicted, self.scorer, splits))
-        result = {
-            "format_version": RESULT_VERSION,
-            "task": self.task,
-            "corpus": splits.title,
-            "sentences": {
-                "train": len(splits.train),
-                "dev": len(splits.dev),
-                "tests": list(map(len, tests)),
-            },
-            "device": str(model.context),
-            "config": model.description.config.model_dump(),
-            "scores": scores,  # one for each test set
-        }
-        write_json(self.folder / "result.json", result)
+
+    def _train_flair(self, job: Job) -> tuple[Path, Path]:
+        whole, settings = (
+            self.corpora.whole(job.recipe.dataset),
+            self.study.profile.settings["charlm"],
+        )
+        assert whole
+        name = f"charlm-{digest([settings, whole.digests['train'], whole.digests['dev']])[:10]}"
+        train, dev, out = whole.parts["train"], whole.parts["dev"], self.study.root / "runs" / name
+        return api.train_charlm(train, out, dev=dev, settings=settings, device=self._device)
+
+    def _embed(self, bert: str, job: Job) -> None:
+        """Give each sentence, in one pass, every view that a waiting run on this corpus needs."""
+        from elit_bert.backend import choose_context
+        from elit_bert.embeddings.embedder import BertEmbedder
+
+        if (key := (bert, job.recipe.dataset.key)) in self._embedded:
+            return
+        checkpoint, context = find_checkpoint(bert), choose_context(self._device)
+        waiting = [
+            other
+            for other in self._jobs
+            if (self.config(other).inputs.bert, other.recipe.dataset.key) == key
+            and not self.is_done(other)
+        ]
+        whole = [other for other in waiting if not other.recipe.on_subset]
+        # The subset goes first, because its sentences need the whole corpus's views as well.
+        for readers, viewers in (([j for j in waiting if j not in whole], waiting), (whole, whole)):
+            inputs = [self.config(other).inputs for other in viewers]
+            views = [parse_view(each.layers, each.pooling, checkpoint.depth) for each in inputs]
+            corpora = filter(None, (self.corpora.splits(other.recipe) for other in readers))
+            forms = (s.forms for splits in corpora for part in splits.parts.values() for s in part)
+            BertEmbedder(checkpoint, views, context).fill_cache(forms)
+        self._embedded.add(key)
 
 
-def score(gold: list[Sentence], predicted: list[Sentence], scorer: str, splits: Splits) -> Scores:
-    return api.evaluate(gold, predicted, scorer=scorer, train=splits.train)
+def _only(columns: Sequence[str], sentence: Sentence) -> Sentence:
+    """The forms and these columns, so that no other annotation can reach a model."""
+    return Sentence([Token(t.form, **{c: getattr(t, c) for c in columns}) for t in sentence])
+
+
+def _describe(splits: Splits, model: "Model") -> Data:
+    from elit_bert.tasks.features import word_key
+
+    train, coverage = splits.parts["train"], None
+    if static := model.sources.static:
+        inputs = model.description.config.inputs
+        coverage = 100 * mean(static.covers(word_key(t, inputs)) for s in train for t in s)
+    return Data(
+        title=splits.title,
+        is_sample=splits.is_sample,
+        train=len(train),
+        file_train=splits.file_sizes["train"],
+        dev=len(splits.parts["dev"]),
+        note=splits.note,
+        tags=splits.tags,
+        coverage=coverage,
+    )

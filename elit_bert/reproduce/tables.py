@@ -1,99 +1,214 @@
-"""The paper's tables: which runs each needs, and which published numbers stand beside them."""
+"""The layout of each table: which runs fill it, and which published numbers stand beside them."""
 
-import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from elit_bert.errors import InputError
-from elit_bert.reproduce.datasets import EWT, EWT_AND_PUD, GSD, NEWS, PUD, TEXT, Dataset
+from elit_bert.reproduce.datasets import IN_DOMAIN, NEWS, OUT_OF_DOMAIN, TEXT, Dataset
+from elit_bert.reproduce.profiles import LARGE_CASED, LARGE_UNCASED
+from elit_bert.reproduce.recipes import BASELINE, BERT_ONLY, PLUS_BERT, VARIANTS, Recipe, Variant
+from elit_bert.reproduce.study import Job, Study
+
+LANGUAGES = {"en": "English", "zh": "Chinese"}
 
 
-class Variant(NamedTuple):
-    key: str
+class Row(NamedTuple):
+    key: str  # in the published table
     title: str
-    words: bool
-    bert: bool
+    variant: Variant
+    encoder: str | None = None
+    label: str = ""
+    changes: tuple[tuple[str, Any], ...] = ()
 
 
-VARIANTS = (
-    Variant("baseline", "Baseline", words=True, bert=False),
-    Variant("bert_only", "Baseline \\ BERT", words=False, bert=True),
-    Variant("plus_bert", "Baseline + BERT", words=True, bert=True),
-)
-
-
-class Part(NamedTuple):
-    """Rows that share a test set."""
-
-    key: str  # in the published numbers
+class Column(NamedTuple):
     title: str
-    dataset: Dataset
-    scorer: str
-    other_test: str | None = None
-
-    @property
-    def test(self) -> str:
-        return self.other_test or self.dataset.title
+    published: str
+    metric: str
+    datasets: tuple[Dataset, ...]  # Several give their mean.
+    test: str = IN_DOMAIN
 
 
 @dataclass(frozen=True)
-class Table:
-    key: str
+class Part:
+    key: str  # of the published table
     title: str
     task: str
-    columns: Mapping[str, str]  # our metric -> the paper's column
-    parts: Sequence[Part]
+    rows: Sequence[Row]
+    columns: Sequence[Column]
+    seeds: Sequence[int]
+    on_subset: bool = False
+    pairs: Sequence[tuple[str, str]] = ()  # rows to compare; by default each with the Baseline
+    shows_others: bool = True  # the published rows that are not run here
+
+    def row(self, key: str) -> Row:
+        return next(row for row in self.rows if row.key == key)
+
+    def recipe(self, row: Row, dataset: Dataset) -> Recipe:
+        return Recipe(
+            self.task, dataset, row.variant, self.on_subset, row.encoder, row.changes, row.label
+        )
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return list(dict.fromkeys(d for column in self.columns for d in column.datasets))
+
+    @property
+    def compared_rows(self) -> list[tuple[Row, Row]]:
+        baselines = [row.key for row in self.rows if row.variant == BASELINE]
+        with_bert = [(row.key, b) for b in baselines for row in self.rows if row.variant.bert]
+        return [(self.row(first), self.row(second)) for first, second in self.pairs or with_bert]
+
+    def jobs(self) -> Iterator[Job]:
+        for dataset in self.datasets:
+            for row in self.rows:
+                yield from (Job(self.recipe(row, dataset), seed) for seed in self.seeds)
 
 
-TABLES = (
-    Table(
-        "table3",
-        "Table 3: part-of-speech tagging",
-        "tagger",
-        {"xpos": "ALL", "xpos_oov": "OOV"},
-        (Part("3a", "3a. English", EWT, "ud"), Part("3b", "3b. Chinese", GSD, "ud")),
-    ),
-    Table(
-        "table4",
-        "Table 4: syntactic parsing",
-        "tree",
-        {"uas": "UAS", "las": "LAS"},
-        (Part("4a", "4a. English", EWT, "conllx"), Part("4b", "4b. Chinese", GSD, "conllx")),
-    ),
-    Table(
-        "table5",
-        "Table 5: semantic parsing, English",
-        "graph",
-        {"lf": "AVG"},
-        (
-            Part("5a", "5a. In domain", EWT_AND_PUD, "ud"),
-            Part("5b", "5b. Out of domain", EWT_AND_PUD, "ud", PUD),
-        ),
-    ),
-    Table(
-        "table6",
-        "Table 6: semantic parsing, Chinese",
-        "graph",
-        {"uf": "UF", "lf": "LF"},
-        (
-            Part("6-news", "6. NEWS", NEWS, "semeval16"),
-            Part("6-text", "6. TEXT", TEXT, "semeval16"),
-        ),
-    ),
-)
+_VARIANT_ROWS = [Row(variant.key, variant.title, variant) for variant in VARIANTS]
+_SIZES = {"base": None, "large": LARGE_UNCASED}
 
 
-def select_tables(keys: Sequence[str] | None) -> list[Table]:
-    known = [table.key for table in TABLES]
-    if unknown := [key for key in keys or () if key not in known]:
-        raise InputError(f"unknown table {unknown[0]!r}; choose from {', '.join(known)}")
-    return [table for table in TABLES if not keys or table.key in keys]
+def _columns(dataset: Dataset, **published: str) -> list[Column]:
+    return [
+        Column(metric.upper().replace("_", " "), name, metric, (dataset,))
+        for metric, name in published.items()
+    ]
 
 
-@cache
-def published_numbers() -> dict[str, dict[str, Any]]:
-    path = Path(__file__).with_name("published") / "he_choi.toml"
-    return tomllib.loads(path.read_text(encoding="utf-8"))
+def _ablation(study: Study, key: str, title: str, rows: list[Row], ways: tuple[str, str]) -> Part:
+    datasets = (study.profile.corpora.ablation,)
+    columns = [
+        Column("LF in domain", "In-domain", "lf", datasets),
+        Column("LF out of domain", "Out-of-domain", "lf", datasets, OUT_OF_DOMAIN),
+    ]
+    pairs = [(f"{size}_{ways[0]}", f"{size}_{ways[1]}") for size in _SIZES]
+    return Part(key, title, "graph", rows, columns, study.seeds, study.has_subset, pairs)
+
+
+def table1(study: Study) -> list[Part]:
+    last = ("last-piece", (("inputs.pooling", "last"),))
+    rows = [
+        Row(f"{size}_{way}", f"BERT-{size}: {way}", PLUS_BERT, encoder, *change)
+        for size, encoder in _SIZES.items()
+        for way, change in (("last", last), ("average", ("", ())))
+    ]
+    return [_ablation(study, "1", "1. Pooling", rows, ("average", "last"))]
+
+
+def table2(study: Study) -> list[Part]:
+    some_recipe = Recipe("graph", study.profile.corpora.ablation, PLUS_BERT)
+    is_flat = study.profile.config(some_recipe, 1).encoder.layers == 1
+    deeper = (("encoder.layers", 2),) if is_flat else ()  # F^h needs a layer on either side.
+    ways = {
+        "input": ("F^i", "deeper" if is_flat else "", deeper),
+        "hidden": ("F^h", "hidden", (*deeper, ("encoder.bert_after_layer", 1))),
+    }
+    rows = [
+        Row(f"{size}_{way}", f"BERT-{size}: {title}", PLUS_BERT, encoder, label, changes)
+        for size, encoder in _SIZES.items()
+        for way, (title, label, changes) in ways.items()
+    ]
+    return [_ablation(study, "2", "2. Where BERT joins", rows, ("input", "hidden"))]
+
+
+def table3(study: Study) -> list[Part]:
+    english, chinese = (
+        _columns(dataset, xpos="ALL", xpos_oov="OOV")
+        for dataset in study.profile.corpora.tagging.values()
+    )
+    with_large = [
+        *_VARIANT_ROWS,
+        Row("large_only", f"{BERT_ONLY.title}-large", BERT_ONLY, LARGE_CASED),
+        Row("plus_large", f"{PLUS_BERT.title}-large", PLUS_BERT, LARGE_CASED),
+    ]
+    rows = _VARIANT_ROWS if study.has_subset or study.profile.is_trial else with_large
+    parts = [
+        Part("3a", "3a. English", "tagger", rows, english, study.seeds),
+        Part("3b", "3b. Chinese", "tagger", _VARIANT_ROWS, chinese, study.seeds),
+    ]
+    if study.has_subset:
+        title = "3a. English with BERT-large, on the subset"
+        parts.append(Part("3a", title, "tagger", with_large, english, study.seeds, True, (), False))
+    return parts
+
+
+def table4(study: Study) -> list[Part]:
+    return [
+        Part(
+            key,
+            f"{key}. {LANGUAGES[dataset.language]}",
+            "tree",
+            _VARIANT_ROWS,
+            _columns(dataset, uas="UAS", las="LAS"),
+            study.seeds,
+        )
+        for key, dataset in zip(("4a", "4b"), study.profile.corpora.trees.values(), strict=True)
+    ]
+
+
+def _english_graphs(study: Study, number: int, seeds: Sequence[int], subset: bool) -> list[Part]:
+    graphs = study.profile.corpora.graphs
+    groups = {name: (dataset,) for name, dataset in graphs.items()} | {"AVG": (*graphs.values(),)}
+    parts = []
+    for letter, title, test in (
+        ("a", "In domain", IN_DOMAIN),
+        ("b", "Out of domain", OUT_OF_DOMAIN),
+    ):
+        columns = [
+            Column(f"{name} LF" if len(groups) > 1 else "LF", name, "lf", datasets, test)
+            for name, datasets in groups.items()
+        ]
+        key = f"{number}{letter}"
+        parts.append(Part(key, f"{key}. {title}", "graph", _VARIANT_ROWS, columns, seeds, subset))
+    return parts
+
+
+def _chinese_graphs(number: int, seeds: Sequence[int]) -> list[Part]:
+    return [
+        Part(
+            f"{number}-{dataset.key}",
+            f"{number}. {dataset.key.upper()}",
+            "graph",
+            _VARIANT_ROWS,
+            _columns(dataset, uf="UF", lf="LF"),
+            seeds,
+        )
+        for dataset in (NEWS, TEXT)
+    ]
+
+
+def table5(study: Study) -> list[Part]:
+    return _english_graphs(study, 5, study.seeds, subset=False)
+
+
+def table6(study: Study) -> list[Part]:
+    return _chinese_graphs(6, study.seeds)
+
+
+def tables12_13(study: Study) -> list[Part]:
+    seeds = study.deviation_seeds
+    return [*_english_graphs(study, 12, seeds, study.has_subset), *_chinese_graphs(13, seeds)]
+
+
+def layer_sweep(study: Study) -> list[Part]:
+    """Not in the paper: BERT alone, read at one layer."""
+    profile, corpora = study.profile, study.profile.corpora
+    *_, top = profile.swept_layers
+    parts = []
+    for task, title, dataset, metric in (
+        ("tagger", "Tagging", corpora.tagging["en"], "xpos"),
+        ("tree", "Syntactic parsing", corpora.trees["en"], "las"),
+        ("graph", "Semantic parsing", corpora.ablation, "lf"),
+    ):
+        reads_top = profile.config(Recipe(task, dataset, BERT_ONLY), 1).inputs.layers == "last"
+        rows = [
+            Row(str(n), f"Layer {n}", BERT_ONLY)  # the run that the other tables have
+            if n == top and reads_top
+            else Row(str(n), f"Layer {n}", BERT_ONLY, None, f"layer{n}", (("inputs.layers", n),))
+            for n in profile.swept_layers
+        ]
+        pairs = [(row.key, str(top)) for row in rows[:-1]]
+        columns, seeds = _columns(dataset, **{metric: ""}), study.chosen_seeds or study.seeds[:1]
+        parts.append(Part("layers", title, task, rows, columns, seeds, study.has_subset, pairs))
+    return parts

@@ -1,14 +1,13 @@
-"""Find the open corpora: in `ELIT_BERT_DATA`, else by a checked download into the cache."""
+"""Find corpora: in `ELIT_BERT_DATA`, else in the cache, where the open ones are downloaded."""
 
 import csv
 import logging
 import os
-from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from elit_bert.errors import InputError, UnavailableError
-from elit_bert.storage.cache import cache_folder
+from elit_bert.errors import UnavailableError
+from elit_bert.storage.cache import cache_folder, data_folder
 from elit_bert.storage.download import HostUnreachableError, download
 
 log = logging.getLogger(__name__)
@@ -25,34 +24,25 @@ class CorpusFile(NamedTuple):
 class CorpusFinder:
     def __init__(self, manifest: Path = MANIFEST, may_download: bool = True) -> None:
         with manifest.open(encoding="utf-8", newline="") as rows:
-            self._entries = {
+            self.open_files = {
                 CorpusFile(row["corpus"], PurePosixPath(row["path"]).name): row
                 for row in csv.DictReader(rows, delimiter="\t")
             }
         self._may_download = may_download
         self._host = (os.environ.get("ELIT_BERT_MIRROR") or _DEFAULT_HOST).rstrip("/")
-        self._folder = None
-        if folder := os.environ.get("ELIT_BERT_DATA"):
-            self._folder = Path(folder).expanduser()
-            if not self._folder.is_dir():
-                raise InputError(f"ELIT_BERT_DATA is {folder}, which is not a folder")
+        self._folder = data_folder()
 
-    def find_all(self, files: Sequence[CorpusFile]) -> list[Path] | None:
-        """Return the files, or None as soon as one cannot be had."""
-        paths = []
-        for file in files:
-            if (path := self.find(file)) is None:
-                return None
-            paths.append(path)
-        return paths
+    def own_folder(self, corpus: str) -> Path | None:
+        """The corpus's folder in `ELIT_BERT_DATA`, which is never mixed with downloads."""
+        return own if self._folder and (own := self._folder / corpus).is_dir() else None
 
     def find(self, file: CorpusFile) -> Path | None:
-        """A corpus that has a folder in `ELIT_BERT_DATA` is never mixed with downloads."""
-        entry = self._entries[file]
-        if self._folder and (own := self._folder / file.corpus).is_dir():
-            return next((p for p in (own / file.name, own / entry["path"]) if p.is_file()), None)
+        entry = self.open_files.get(file)
+        if own := self.own_folder(file.corpus):
+            places = [own / file.name, *([own / entry["path"]] if entry else [])]
+            return next(filter(Path.is_file, places), None)
         target = cache_folder("corpora", *file)
-        if not self._may_download:
+        if entry is None or not self._may_download:
             return target if target.is_file() else None
         url = "/".join((self._host, entry["github_repo"], entry["commit"], entry["path"]))
         try:

@@ -1,0 +1,105 @@
+"""Penn Treebank brackets, with traces, function tags and the Chinese Treebank's markup."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from elit_bert.corpus.lines import Line, read_lines
+from elit_bert.corpus.sentence import Sentence, Token
+
+TRACE_TAG = "-NONE-"
+_ITEM = re.compile(r"[()]|[^() \t\r]+")  # Not \s: a Chinese word can hold a full-width space.
+_MARKUP = re.compile(r"\s*(<.*>\s*|\*x\*.*)?")  # SGML, or the Penn Treebank's copyright banner
+_ESCAPES = {
+    **{"-LRB-": "(", "-RRB-": ")", "-LCB-": "{", "-RCB-": "}", "-LSB-": "[", "-RSB-": "]"},
+    **{"\\/": "/", "\\*": "*"},
+}
+_ESCAPE = re.compile("|".join(map(re.escape, _ESCAPES)))
+_MAX_DEPTH = 300
+
+
+@dataclass
+class Tree:
+    """A phrase, or a tag with its word."""
+
+    start: Line
+    label: str = ""
+    word: str | None = None
+    children: list["Tree"] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        """One line, with traces and function tags: the converters read both."""
+        return f"({self.label} {self.word or ' '.join(map(str, self.children))})"
+
+    def leaves(self) -> Iterator["Tree"]:
+        if self.word is not None:
+            yield self
+        for child in self.children:
+            yield from child.leaves()
+
+    def sentence(self) -> Sentence:
+        """The words without traces, and their tags without function tags."""
+        leaves = [leaf for leaf in self.leaves() if leaf.label != TRACE_TAG]
+        tokens = [Token(unescape(leaf.word or ""), xpos=_bare_tag(leaf.label)) for leaf in leaves]
+        return Sentence(tokens, source=self.start.source, line=self.start.number)
+
+
+def unescape(word: str) -> str:
+    return _ESCAPE.sub(lambda match: _ESCAPES[match[0]], word)
+
+
+def _bare_tag(label: str) -> str:
+    return label if label.startswith("-") else re.split("[-=]", label)[0]  # NN-SHORT, but -LRB-
+
+
+def read_trees(path: Path) -> Iterator[Tree]:
+    """Yield a file's trees. It may be UTF-8 or, like the Chinese Treebank 5.1, GB."""
+    open_nodes: list[Tree] = []
+    for line in read_lines(path, _encoding(path)):
+        if not open_nodes and _MARKUP.fullmatch(line.text):
+            continue
+        if open_nodes and re.fullmatch(r"\s*</?S\b[^()]*>\s*", line.text):
+            break
+        for item in _ITEM.findall(line.text):
+            if tree := _take(item, line, open_nodes):
+                yield tree
+    if open_nodes:
+        raise open_nodes[0].start.error("the tree that begins here lacks a closing bracket")
+
+
+def _take(item: str, line: Line, open_nodes: list[Tree]) -> Tree | None:
+    """Add a bracket, label or word, and return the tree if that completes it."""
+    if not open_nodes and item != "(":
+        raise line.error(f"{item!r} stands outside any tree")
+    node = open_nodes[-1] if open_nodes else None
+    if node is None or item == "(":
+        child = Tree(line)
+        if node and node.word is not None:
+            raise line.error(f"a bracket opens after the word {node.word!r}; is a ) missing?")
+        if len(open_nodes) >= _MAX_DEPTH:
+            raise open_nodes[0].start.error("the tree that begins here is never closed")
+        if node:
+            node.children.append(child)
+        open_nodes.append(child)
+    elif item == ")":
+        if node.word is None and not node.children:
+            raise line.error(f"the bracket ({node.label}) holds no word")
+        open_nodes.pop()
+        return None if open_nodes else node
+    elif node.children or node.word is not None:
+        raise line.error(f"the word {item!r} has no tag of its own")
+    elif node.label:
+        node.word = item
+    else:
+        node.label = item
+    return None
+
+
+def _encoding(path: Path) -> str | None:
+    content = path.read_bytes()
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return None if content.startswith((b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")) else "gb18030"
+    return None

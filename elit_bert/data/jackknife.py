@@ -1,0 +1,69 @@
+"""Predicted tags and lemmas for a parser's data, none from a model that saw the sentence."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from elit_bert import api
+from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.errors import InputError
+from elit_bert.storage.cache import digest
+
+log = logging.getLogger(__name__)
+
+FOLDS = 10
+
+
+class Jackknife(NamedTuple):
+    """Its taggers read no BERT, which would otherwise reach the Baseline through the tags."""
+
+    folder: Path  # keeps the taggers, so that the work resumes
+    settings: Mapping[str, Any]  # over the `fast` preset
+    device: str
+    folds: int = FOLDS
+
+    def annotate(
+        self, splits: Mapping[str, Sequence[Sentence]], column: str
+    ) -> dict[str, list[Sentence]]:
+        """Return copies with the column predicted; `splits` has at least `train` and `dev`.
+
+        Each fold of `train` is done by a model of the other folds, and the other splits by a
+        model of all. `xpos` brings lemmas along if `train` has any.
+        """
+        train, dev = splits["train"], splits["dev"]
+        if len(train) < self.folds:
+            raise InputError(f"{len(train)} training sentences are too few for {self.folds} folds")
+        done = {name: [s.copy() for s in sentences] for name, sentences in splits.items()}
+        for fold in range(self.folds):
+            # Contiguous folds keep a document together, as it is in the test data.
+            start, stop = (len(train) * edge // self.folds for edge in (fold, fold + 1))
+            log.info("jackknifing, fold %d of %d", fold + 1, self.folds)
+            self._fill(done["train"][start:stop], [*train[:start], *train[stop:]], dev, column)
+        rest = [s for name, sentences in done.items() if name != "train" for s in sentences]
+        self._fill(rest, train, dev, column)
+        return done
+
+    def lemmatize(self, sentences: Sequence[Sentence], teacher: Sequence[Sentence]) -> None:
+        """Fill in lemmas, in place, with a model of another corpus."""
+        self._fill(sentences, teacher, None, "lemma")
+
+    def _fill(
+        self,
+        sentences: Sequence[Sentence],
+        train: Sequence[Sentence],
+        dev: Sequence[Sentence] | None,
+        column: str,
+    ) -> None:
+        own = {"head.lemmas": True} if column == "lemma" else {"head.columns": column}
+        settings = {**self.settings, **own}
+        out = self.folder / digest([settings, content_digest(train), content_digest(dev or ())])
+        model = api.train(
+            "tagger", train, out, dev=dev, settings=settings, bert="none", device=self.device
+        )
+        columns = ["lemma"] if column == "lemma" else model.columns
+        predictions = model.predict(sentence.forms for sentence in sentences)
+        for sentence, predicted in zip(sentences, predictions, strict=True):
+            for token, guess in zip(sentence, predicted, strict=True):
+                for name in columns:
+                    setattr(token, name, getattr(guess, name))

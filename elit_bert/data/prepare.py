@@ -1,0 +1,149 @@
+"""Turn a release into the splits of He and Choi's Tables 7 to 11."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from elit_bert.corpus.brackets import Tree, unescape
+from elit_bert.corpus.reading import read_corpus
+from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.corpus.writing import write_corpus
+from elit_bert.data import converters, releases
+from elit_bert.data.finder import CorpusFile, CorpusFinder
+from elit_bert.data.jackknife import Jackknife
+from elit_bert.data.licensed import CTB, CTB_POS, NOTES_FILE, PTB, SDP, WSJ_POS, Licensed
+from elit_bert.errors import InputError
+from elit_bert.storage.atomic import link_or_copy, write_json
+
+log = logging.getLogger(__name__)
+
+SEMEVAL = "semeval2016-task9"
+_LEMMA_TEACHER = CorpusFile("ud-en-ewt", "en_ewt-ud-train.conllu")
+_CONVERTER_FLAGS = {
+    "ptb": "--jar stanford-parser.jar (version 3.3.0)",
+    "ctb": "--jar Penn2Malt.jar --head-rules FILE",
+}
+Splits = Mapping[str, Sequence[Sentence]]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    release: str
+    source: Path | None
+    out: Path
+    jackknife: Jackknife | None  # None keeps the given tags and lemmas
+    jar: Path | None = None
+    head_rules: Path | None = None
+    converted: Sequence[Path] = ()  # train, dev, test
+    lemma_corpus: Path | None = None
+
+    def run(self) -> None:
+        self._check_flags()
+        if self.release in _CONVERTER_FLAGS:
+            self._treebank(*((WSJ_POS, PTB) if self.release == "ptb" else (CTB_POS, CTB)))
+        elif self.source and self.release == "sdp2015":
+            for formalism, corpus in SDP.items():
+                splits = releases.read_sdp(corpus, formalism, self.source)
+                self._write(corpus, splits, "the release's gold tags and its lemmas")
+        elif self.source:
+            self._semeval(self.source)
+
+    def _check_flags(self) -> None:
+        if self.release not in _CONVERTER_FLAGS and (self.jar or self.converted):
+            raise InputError(f"{self.release} needs no conversion; give only its folder")
+        if self.source is None and not self.converted:
+            raise InputError(f"name the folder of the unpacked {self.release} release")
+        if self.jar and self.converted:
+            raise InputError("give either --jar or --converted, not both")
+        if bool(self.head_rules) != (self.release == "ctb" and bool(self.jar)):
+            raise InputError("--head-rules and --jar Penn2Malt.jar go together, for ctb")
+
+    def _treebank(self, tagging: Licensed, parsing: Licensed) -> None:
+        trees = releases.read_treebank(self.release, self.source) if self.source else []
+        if self.source:
+            parts = releases.split_trees(tagging, trees).items()
+            self._write(tagging, {name: [t.sentence() for t in part] for name, part in parts}, "")
+        if self.converted:
+            files = zip(parsing.splits, self.converted, strict=True)
+            splits = {name: _read_converted(path) for name, path in files}
+        elif self.jar:
+            parts = releases.split_trees(parsing, trees).items()
+            splits = {name: self._convert(part, self.jar) for name, part in parts}
+        else:
+            log.warning(
+                "only the tagging split is prepared; parsing needs %s, or --converted TRAIN DEV "
+                "TEST",
+                _CONVERTER_FLAGS[self.release],
+            )
+            return
+        if self.release == "ptb" and self.jackknife:
+            _refuse_empty(parsing, splits)
+            self._write(parsing, *self._predict_tags(splits, self.jackknife))
+        else:
+            is_gold = self.release == "ctb" or not self.converted
+            self._write(parsing, splits, "gold tags" if is_gold else "the converted files' tags")
+
+    def _convert(self, trees: Sequence[Tree], jar: Path) -> list[Sentence]:
+        log.info("converting %d trees with %s", len(trees), jar.name)
+        if self.head_rules:
+            return converters.convert_with_penn2malt(trees, jar, self.head_rules)
+        return converters.convert_with_stanford(trees, jar)
+
+    def _predict_tags(self, splits: Splits, jackknife: Jackknife) -> tuple[Splits, str]:
+        """The Penn Treebank has no lemmas, so another corpus must teach them."""
+        has_lemmas = has_column(splits["train"], "lemma")
+        teacher = None if has_lemmas else self.lemma_corpus or CorpusFinder().find(_LEMMA_TEACHER)
+        if not has_lemmas and teacher is None:
+            raise InputError(
+                "lemmas are learned from UD English EWT, which cannot be had; "
+                "name an English corpus with lemmas with --lemma-corpus"
+            )
+        lemmatized = list(read_corpus(teacher)) if teacher else []
+        if teacher and not has_column(lemmatized, "lemma"):
+            raise InputError(f"most words in {teacher} have no lemma")
+        tagged = jackknife.annotate(splits, "xpos")
+        if teacher:
+            jackknife.lemmatize([s for split in tagged.values() for s in split], lemmatized)
+        lemmas = f", lemmas learned from {teacher.name}" if teacher else " and lemmas"
+        return tagged, f"predicted tags{lemmas} ({jackknife.folds}-way jackknifed)"
+
+    def _write(self, corpus: Licensed, splits: Splits, tags: str) -> None:
+        _refuse_empty(corpus, splits)
+        folder, differences = self.out / corpus.key, []
+        (folder / NOTES_FILE).unlink(missing_ok=True)  # Written last, it marks the folder as whole.
+        for name, sentences in splits.items():
+            write_corpus(sentences, folder / corpus.file_name(name), corpus.suffix)
+            expected, words = corpus.splits[name], sum(map(len, sentences))
+            found = f"{name} has {len(sentences):,} sentences and {words:,} words"
+            if (len(sentences), words) == (expected.sentences, expected.words):
+                log.info("%s: %s, as in Table %d", corpus.key, found, corpus.table)
+                continue
+            printed = f"{expected.sentences:,} and {expected.words:,}"
+            differences.append(f"{found}, but Table {corpus.table} says {printed}")
+            log.warning("%s: %s", corpus.key, differences[-1])
+        write_json(folder / NOTES_FILE, {"tags": tags, "differences": differences})
+        log.info("wrote %s", folder)
+
+    def _semeval(self, source: Path) -> None:
+        names = [file.name for file in CorpusFinder().open_files if file.corpus == SEMEVAL]
+        for name, path in releases.named_files(source, names).items():
+            log.info("%s: %d sentences", name, sum(1 for _ in read_corpus(path, "semeval16")))
+            link_or_copy(path, self.out / SEMEVAL / name)
+
+
+def _read_converted(path: Path) -> list[Sentence]:
+    sentences = converters.read_converted(path)
+    if not has_column(sentences, "head"):
+        raise InputError(f"{path} is not a converted treebank: most of its words have no head")
+    for token in (token for sentence in sentences for token in sentence):
+        token.form, token.projective = unescape(token.form), ()
+        token.xpos = token.xpos if token.has("xpos") else token.upos
+    return [replace(sentence, format="conllu") for sentence in sentences]
+
+
+def _refuse_empty(corpus: Licensed, splits: Splits) -> None:
+    for name, sentences in splits.items():
+        if not sentences:
+            spans = ", ".join(f"{first}-{last}" for first, last in corpus.splits[name].spans)
+            raise InputError(f"found nothing for the {name} split of {corpus.key} ({spans})")

@@ -1,0 +1,60 @@
+"""The sentences that each run reads, loaded once, and tagged if a parser needs predicted tags."""
+
+import logging
+from dataclasses import replace
+from functools import cache
+
+from elit_bert.corpus.reading import read_corpus
+from elit_bert.data.finder import CorpusFinder
+from elit_bert.data.jackknife import FOLDS, Jackknife
+from elit_bert.errors import UnavailableError
+from elit_bert.reproduce.datasets import Dataset, Splits, load_sample, load_splits
+from elit_bert.reproduce.recipes import Recipe
+from elit_bert.reproduce.study import Study
+
+log = logging.getLogger(__name__)
+
+
+class CorpusStore:
+    def __init__(self, study: Study, finder: CorpusFinder) -> None:
+        self._study, self._profile, self._finder = study, study.profile, finder
+        self.missing: dict[Dataset, str] = {}  # the reason; a trial profile then uses the sample
+        self._read = cache(lambda path, format: list(read_corpus(path, format)))
+        self.whole = cache(self._load)
+        self._subset = cache(self._cut)
+        self._tagged = cache(self._tag)
+
+    def splits(self, recipe: Recipe) -> Splits | None:
+        """The gold data, or None if it cannot be had."""
+        return (self._subset if recipe.on_subset else self.whole)(recipe.dataset)
+
+    def predicts_tags(self, recipe: Recipe) -> bool:
+        is_english_parser = recipe.task != "tagger" and recipe.dataset.language == "en"
+        return is_english_parser and self._profile.jackknife is not None
+
+    def model_input(self, recipe: Recipe, gold: Splits, device: str) -> Splits:
+        """`gold`, but with the tags and lemmas that the model may read."""
+        if not self.predicts_tags(recipe):
+            return gold
+        tagged = self._tagged(recipe.dataset, device)
+        return tagged.cut_to(self._profile.subset) if recipe.on_subset else tagged
+
+    def _load(self, dataset: Dataset) -> Splits | None:
+        profile = self._profile
+        try:
+            return load_splits(dataset, self._finder, profile.sizes, profile.is_exact, self._read)
+        except UnavailableError as error:
+            self.missing[dataset] = str(error)
+            return load_sample(dataset) if profile.is_trial else None
+
+    def _cut(self, dataset: Dataset) -> Splits | None:
+        whole = self.whole(dataset)
+        return whole and whole.cut_to(self._profile.subset)
+
+    def _tag(self, dataset: Dataset, device: str) -> Splits:
+        whole, settings = self.whole(dataset), self._profile.jackknife
+        assert whole and settings is not None
+        log.info("== predicting tags and lemmas for %s", dataset.title)
+        jackknife = Jackknife(self._study.root / "runs" / "jackknife", settings, device)
+        tags = f"predicted tags and lemmas ({FOLDS}-way jackknifed on the whole training file)"
+        return replace(whole, parts=jackknife.annotate(whole.parts, "xpos"), tags=tags)

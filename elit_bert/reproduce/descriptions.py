@@ -1,0 +1,52 @@
+"""Say in words what a stored run was."""
+
+from collections.abc import Iterable
+
+from elit_bert.config import Config
+from elit_bert.reproduce.datasets import IN_DOMAIN, OUT_OF_DOMAIN, Dataset
+from elit_bert.reproduce.results import Result
+
+
+def describe_data(result: Result, dataset: Dataset, tests: Iterable[str] = (IN_DOMAIN,)) -> str:
+    data = result.data
+    train = f"{data.train}" + (f" of {data.file_train}" if data.train < data.file_train else "")
+    sizes = [f"{train} train", f"{data.dev} dev"]
+    for test in tests:
+        is_other = test == OUT_OF_DOMAIN and not data.is_sample
+        sizes.append(f"{result.tests[test].sentences} test" + f" ({dataset.ood_title})" * is_other)
+    return f"{data.title}, {', '.join(sizes)} sentences" + (f" ({data.note})" if data.note else "")
+
+
+def describe_model(result: Result) -> str:
+    config = result.config
+    network = f"BiLSTM {config.encoder.layers}x{config.encoder.size}"
+    network += " with self-attention" if config.encoder.attention_size else ""
+    return f"{' + '.join(describe_inputs(result))}; {network}, {result.steps} steps"
+
+
+def describe_inputs(result: Result) -> list[str]:
+    inputs, parts = result.config.inputs, []
+    if inputs.words:
+        key = "lemmas" if inputs.word_key == "lemma" else "words"
+        table = f"{inputs.vectors} (covers {result.data.coverage or 0:.0f}% of {key})"
+        parts.append("word table learned from scratch" if inputs.vectors == "none" else table)
+        parts += ["spelling"] if inputs.spelling_size else []
+    if inputs.flair_forward != "none":
+        parts.append(f"Flair ({inputs.flair_forward.removesuffix('-forward')})")
+    if inputs.bert != "none":
+        parts.append(_describe_bert(result.config))
+    return parts + ([result.data.tags] if inputs.tags != "none" else [])
+
+
+def describe_seeds(seeds: Iterable[int]) -> str:
+    listed = sorted(set(seeds))
+    return f"seed{'s' * (len(listed) > 1)} {', '.join(map(str, listed))}"
+
+
+def _describe_bert(config: Config) -> str:
+    details = [f"layers: {config.inputs.layers}"]
+    if config.inputs.pooling == "last":
+        details.append("last piece")
+    if config.encoder.bert_after_layer:
+        details.append(f"joined after BiLSTM layer {config.encoder.bert_after_layer}")
+    return f"{config.inputs.bert.rpartition('/')[2]} ({', '.join(details)})"

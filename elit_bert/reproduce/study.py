@@ -1,0 +1,51 @@
+"""A profile, its seeds, and the results that it has stored so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from elit_bert.reproduce.profiles import Profile
+from elit_bert.reproduce.recipes import Recipe
+from elit_bert.reproduce.results import Result, read_stored
+
+
+class Job(NamedTuple):
+    recipe: Recipe
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return self.recipe.run_name(self.seed)
+
+
+@dataclass
+class Study:
+    profile: Profile
+    root: Path
+    chosen_seeds: Sequence[int] = ()
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by job name
+
+    def __post_init__(self) -> None:
+        chosen = tuple(dict.fromkeys(self.chosen_seeds))
+        self.seeds = chosen or self.profile.seeds
+        self.deviation_seeds = chosen or self.profile.deviation_seeds
+        self.has_subset = self.profile.subset is not None
+        self.folder = self.root / self.profile.name
+        self._loaded: dict[str, Result] = {}
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def result(self, job: Job) -> Result | None:
+        if job.name not in self._loaded and (found := read_stored(self.path(job.name), Result)):
+            self._loaded[job.name] = found
+        return self._loaded.get(job.name)
+
+    def results(self, recipe: Recipe, seeds: Sequence[int]) -> dict[int, Result]:
+        """Those of the seeds that have finished."""
+        return {seed: found for seed in seeds if (found := self.result(Job(recipe, seed)))}
+
+    def store(self, job: Job, result: Result) -> None:
+        result.write(self.path(job.name))
+        self._loaded[job.name] = result

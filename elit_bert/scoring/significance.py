@@ -1,0 +1,50 @@
+"""The paired bootstrap (Koehn, 2004) over per-sentence counts."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+RESAMPLES = 2000
+
+
+class Gap(NamedTuple):
+    """A difference in points, on the test set and on each resampled one."""
+
+    observed: float
+    resampled: np.ndarray  # [resamples]
+
+    def minus(self, other: "Gap") -> "Gap":
+        """Gaps over one test set share their resamples, so they can be compared in turn."""
+        return Gap(self.observed - other.observed, self.resampled - other.resampled)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        low, high = np.percentile(self.resampled, [2.5, 97.5])
+        return float(low), float(high)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, for the hypothesis of no difference."""
+        rarer_side = min(np.sum(self.resampled <= 0), np.sum(self.resampled >= 0))
+        return min(1.0, 2 * (int(rarer_side) + 1) / (len(self.resampled) + 1))
+
+
+def paired_bootstrap(first: np.ndarray, second: np.ndarray) -> Gap:
+    """The first system's score minus the second's. Each is [sentences, 2]: hits and totals."""
+    draws = _draws(len(first))
+    return Gap(
+        float(_score(first.sum(axis=0)) - _score(second.sum(axis=0))),
+        _score(draws @ first.astype(np.float32)) - _score(draws @ second.astype(np.float32)),
+    )
+
+
+def _score(sums: np.ndarray) -> np.ndarray:
+    return 100 * sums[..., 0] / np.maximum(sums[..., 1], 1)
+
+
+@lru_cache(maxsize=8)
+def _draws(sentences: int) -> np.ndarray:
+    """How often each resample holds each sentence: [resamples, sentences]."""
+    picks = np.random.RandomState(0).randint(sentences, size=(RESAMPLES, sentences))
+    return np.stack([np.bincount(row, minlength=sentences) for row in picks]).astype(np.float32)

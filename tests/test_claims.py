@@ -1,0 +1,110 @@
+"""Significance and verdicts, on results that are made up to have a known answer."""
+
+import numpy as np
+import pytest
+
+from elit_bert.config import Config
+from elit_bert.reproduce import claims, tables
+from elit_bert.reproduce.claims import FAILS, HOLDS, UNDECIDED
+from elit_bert.reproduce.profiles import CPU
+from elit_bert.reproduce.published import published
+from elit_bert.reproduce.results import METRICS, Data, Result, Scored
+from elit_bert.reproduce.sections import Section
+from elit_bert.reproduce.study import Study
+from elit_bert.scoring.significance import paired_bootstrap
+
+LENGTHS = np.tile([10, 40], 2000)
+
+
+def counts(accuracy, seed):
+    return np.stack([np.random.default_rng(seed).binomial(LENGTHS, accuracy), LENGTHS], axis=1)
+
+
+def store(study, parts, accuracy, is_sample=False):
+    """`accuracy` maps a job to its share of right words."""
+    for number, job in enumerate(job for part in parts for job in part.jobs()):
+        found, metrics = counts(accuracy(job), number), METRICS[job.recipe.task]
+        test = Scored(
+            **dict.fromkeys(("sentences", "file_sentences"), len(LENGTHS)),
+            digest="",
+            scores=dict.fromkeys(metrics, 100 * found[:, 0].sum() / LENGTHS.sum()),
+            trivial=dict.fromkeys(metrics, 50),
+            lengths=" ".join(map(str, LENGTHS)),
+            counts=dict.fromkeys(metrics, " ".join(map(str, found.ravel()))),
+            labels={},
+        )
+        sizes = dict.fromkeys(("train", "file_train", "dev"), 1)
+        data = Data(title="", is_sample=is_sample, note="", tags="", coverage=None, **sizes)
+        run = {"hardware": "", "steps": 1, "seconds": 1, "dev_score": 1, "fingerprint": ""}
+        tests = {"test": test, "ood": test}
+        study.store(
+            job, Result(task=job.recipe.task, data=data, config=Config(), tests=tests, **run)
+        )
+
+
+def verdict(study, opening):
+    (claim,) = (c for c in claims.list_claims(study) if c.statement.startswith(opening))
+    return claims.verdict(list(claim.evidence(study)))
+
+
+def test_the_bootstrap_agrees_with_the_normal_approximation():
+    first, second = counts(0.81, 1), counts(0.80, 2)
+    gap = paired_bootstrap(first, second)
+    error = 100 * np.sqrt(((first - second)[:, 0] ** 2).sum()) / LENGTHS.sum()
+    assert gap.interval == pytest.approx(gap.observed + np.array([-1.96, 1.96]) * error, abs=0.04)
+    assert gap.p_value < 0.002 and paired_bootstrap(first, first).p_value == 1
+
+
+def test_equal_systems_are_rarely_told_apart():
+    p_values = [paired_bootstrap(counts(0.8, n), counts(0.8, n + 500)).p_value for n in range(200)]
+    assert 2 <= sum(p < 0.05 for p in p_values) <= 20
+
+
+@pytest.mark.parametrize(("gain", "expected"), [(0.05, HOLDS), (-0.05, FAILS), (0, UNDECIDED)])
+def test_a_verdict_follows_the_results(gain, expected, tmp_path):
+    study = Study(CPU, tmp_path)
+    assert verdict(study, "BERT helps parsing") == UNDECIDED
+    parts = [*tables.table3(study)[:1], *tables.table4(study)[:1]]
+    store(study, parts, lambda job: 0.95 + (gain - 0.001) * job.recipe.variant.bert * (gain != 0))
+    assert verdict(study, "BERT helps parsing") == expected
+    opposite = {HOLDS: FAILS, FAILS: HOLDS, UNDECIDED: UNDECIDED}[expected]
+    assert verdict(study, "\\ BERT is below") == opposite
+    assert verdict(study, "\\ BERT is about") == HOLDS
+
+
+def test_the_sample_decides_nothing(tmp_path):
+    study = Study(CPU, tmp_path)
+    store(study, tables.table4(study), lambda job: 0.5 + 0.4 * job.recipe.variant.bert, True)
+    assert verdict(study, "BERT helps parsing") == UNDECIDED
+
+
+@pytest.mark.parametrize(("short", "long", "expected"), [(0.82, 0.9, HOLDS), (0.9, 0.82, FAILS)])
+def test_the_gain_by_length(short, long, expected, tmp_path):
+    study, with_bert = Study(CPU, tmp_path), np.where(LENGTHS > 20, long, short)
+    store(
+        study, tables.table5(study)[:1], lambda job: with_bert if job.recipe.variant.bert else 0.8
+    )
+    assert verdict(study, "BERT's gain grows") == expected
+
+
+def test_a_gap_within_the_spread_of_seeds_is_undecided(tmp_path):
+    study = Study(CPU, tmp_path)
+    store(study, tables.table2(study), lambda job: 0.79 if job.recipe.label else 0.8)
+    assert verdict(study, "BERT at the input") == HOLDS
+    (part, *_) = tables.tables12_13(study)
+    store(study, [part], lambda job: 0.78 + 0.02 * job.seed)
+    assert verdict(study, "BERT at the input") == UNDECIDED
+    _, scores, *_ = Section(study, part).blocks()
+    mean, deviation = map(float, scores.rows[1][1].split(" ± "))
+    assert (mean, deviation) == pytest.approx((82, 2), abs=0.25)
+
+
+def test_the_published_averages_recompute_but_for_the_noted_misprints():
+    off = {
+        (key, row.key or row.model)
+        for key in ("5a", "5b")
+        for row in published(key).rows
+        if abs(sum(row.scores[:3]) / 3 - row.scores[3]) > (0.0051 if row.key else 0.051)
+    }
+    ours = {("5b", key) for key in ("baseline", "bert_only", "plus_bert")}
+    assert off == {("5a", "Du et al. (2015)"), *ours}

@@ -1,0 +1,140 @@
+import json
+import os
+
+import pytest
+
+import elit_bert
+from elit_bert.cli.main import main
+from elit_bert.data import licensed
+from elit_bert.data.jackknife import Jackknife
+from tests import made_up_releases as made_up
+from tests.support import SAMPLE, SMALL, TRAIN, as_flags
+
+SPLITS = ("train", "dev", "test")
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    made_up.write(tmp_path / "bin/java", made_up.JAVA).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    (tmp_path / "data").mkdir()
+    monkeypatch.setenv("ELIT_BERT_DATA", str(tmp_path / "data"))
+    return tmp_path / "data"
+
+
+def prepare(*arguments):
+    return main(["data", "prepare", *map(str, arguments)])
+
+
+def first_words(folder):
+    return [[int(s[0].form) for s in elit_bert.read(folder / f"{x}.conllu")] for x in SPLITS]
+
+
+def listing(capsys):
+    assert main(["data", "list"]) == 0
+    return {line.split()[0]: line for line in capsys.readouterr().out.splitlines()}
+
+
+def test_ptb_is_split_converted_and_jackknifed(data, file, tmp_path, capsys):
+    assert "missing" in listing(capsys)["ptb"] and "LDC99T42" in listing(capsys)["wsj-pos"]
+    source, jar = made_up.write_ptb(tmp_path / "ldc"), file("", "stanford-parser.jar")
+    settings = as_flags(SMALL | {"training.steps": 2})
+    assert prepare("ptb", source, "--jar", jar, "--lemma-corpus", TRAIN, *settings) == 0
+    assert "train has 19 sentences and 95 words, but Table 7 says 38,219" in capsys.readouterr().err
+    assert first_words(data / "wsj-pos") == [list(range(19)), [19, 20, 21], [22, 23, 24]]
+    assert first_words(data / "ptb") == [list(range(2, 22)), [22], [23]]
+    assert next(elit_bert.read(data / "wsj-pos/test.conllu"))[0].xpos == "T22"
+    for sentence in elit_bert.read([data / f"ptb/{split}.conllu" for split in SPLITS]):
+        assert sentence.forms[1:] == ["Owls", "(", "slept", "."]
+        assert [token.head for token in sentence] == [0, 1, 2, 3, 4]
+        assert sentence[0].xpos != f"T{sentence[0].form}"  # No tagger has seen its own sentence.
+        assert all(token.has("lemma") and token.has("xpos") for token in sentence)
+    assert "present" in listing(capsys)["ptb"] and "10-way jackknifed" in listing(capsys)["ptb"]
+
+
+def test_no_fold_is_tagged_by_a_model_that_saw_it(tmp_path, monkeypatch):
+    sentences, calls = list(elit_bert.read(TRAIN))[:25], []
+
+    def fill(_, tagged, train, *__):
+        calls.append(({s.line for s in tagged}, {s.line for s in train}))
+
+    monkeypatch.setattr(Jackknife, "_fill", fill)
+    Jackknife(tmp_path, {}, "cpu").annotate(
+        {"train": sentences[:23], "dev": sentences[23:]}, "xpos"
+    )
+    assert len(calls) == 11 and not any(tagged & train for tagged, train in calls)
+    assert sorted(line for tagged, _ in calls for line in tagged) == [s.line for s in sentences]
+    assert all(len(tagged | train) == 23 for tagged, train in calls[:10])
+
+
+def test_matching_counts_are_confirmed(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(licensed.WSJ_POS.splits, "dev", licensed.Split(((19, 21),), 3, 15))
+    assert prepare("ptb", made_up.write_ptb(tmp_path / "ldc")) == 0
+    said = capsys.readouterr().err
+    assert "dev has 3 sentences and 15 words, as in Table 7" in said and "needs --jar" in said
+    assert len(json.loads((data / "wsj-pos/prepared.json").read_text())["differences"]) == 2
+    assert not (data / "ptb").exists()
+
+
+def test_ctb_keeps_its_gold_tags(data, file, tmp_path):
+    flags = ("--jar", file("", "Penn2Malt.jar"), "--head-rules", file("", "rules"))
+    assert prepare("ctb", made_up.write_ctb(tmp_path / "ldc"), *flags) == 0
+    later = [400, 815, 816, 885, 886, 931, 1001, 1136, 1137, 1148, 1151]
+    assert first_words(data / "ctb-pos") == [[1, 270, *later], [301, 325], [271, 300]]
+    assert first_words(data / "ctb")[1:] == [[886, 931, 1148, 1151], [816, 885, 1137]]
+    words = [(t.form, t.xpos, t.head) for t in next(elit_bert.read(data / "ctb/test.conllu"))]
+    assert words == [("816", "CD", 0), ("#", "PU", 1), ("喝", "VV", 2), ("茶", "NN", 3)]
+
+
+def test_converted_files_keep_their_own_tags_on_request(data, tmp_path):
+    files = [tmp_path / f"{split}.conllx" for split in SPLITS]
+    for split, path in zip(SPLITS, files, strict=True):
+        elit_bert.convert(SAMPLE / f"en-{split}.conllu", path, to="conllx")
+    assert prepare("ptb", "--converted", *files, "--keep-tags") == 0
+    scores = elit_bert.evaluate(TRAIN, data / "ptb/train.conllu")
+    assert (scores["xpos"], scores["lemma"], scores["las"]) == (100, 100, 100)
+
+
+def test_sdp_gives_section_20_to_dev(data, tmp_path):
+    assert prepare("sdp2015", made_up.write_sdp(tmp_path / "ldc")) == 0
+    parts = {p.stem: list(elit_bert.read(p)) for p in (data / "sdp2015-psd").glob("*.sdp")}
+    assert {name: len(part) for name, part in parts.items()} == {
+        "train": 20,
+        "dev": 1,
+        "test": 2,
+        "ood": 3,
+    }
+    assert parts["dev"][0].comments == ["#22001001"]
+
+
+def test_semeval_is_taken_as_released(data, tmp_path, capsys):
+    for folder, split in (("train", "train"), ("validation", "valid"), ("test", "test")):
+        for domain in ("news", "text"):
+            target = tmp_path / "release" / folder / f"{domain}.{split}.conll"
+            elit_bert.convert(SAMPLE / "zh-dev.conllu", target, to="semeval16")
+    assert prepare("semeval2016", tmp_path / "release") == 0
+    assert (data / "semeval2016-task9" / target.name).read_bytes() == target.read_bytes()
+    assert "present" in listing(capsys)["semeval2016-task9"]
+
+
+@pytest.mark.parametrize(
+    ("jar", "message"),
+    [
+        ("broken", "Invalid or corrupt jarfile"),
+        ("drops a word", "wsj_0201.mrg, line 1: this tree has 5 words, but p.jar gave 4"),
+    ],
+)
+def test_a_failing_converter_is_reported(jar, message, data, file, tmp_path, capsys):
+    source = made_up.write_ptb(tmp_path / "ldc")
+    assert prepare("ptb", source, "--jar", file(jar, "p.jar"), "--keep-tags") == 2
+    assert message in capsys.readouterr().err and not (data / "ptb").exists()
+
+
+def test_a_wrong_folder_is_refused(data, tmp_path, capsys):
+    source = made_up.write_ptb(tmp_path / "ldc")
+    assert prepare("ctb", source) == prepare("sdp2015", source) == 2
+    made_up.write_ptb(source / "copy")
+    assert prepare("ptb", source) == 2
+    said = capsys.readouterr().err
+    assert "no file like bracketed/chtb_001.fid" in said and "lacks en.dm.sdp" in said
+    assert "name the folder of one" in said
