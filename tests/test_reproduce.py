@@ -228,7 +228,9 @@ def test_a_damaged_result_is_refused_by_name(tiny_profile, tmp_path, capsys):
 
 
 def test_the_font_has_every_glyph_of_figure_4():
-    assert set(map(ord, "".join(CHINESE_EXAMPLE))) <= FT2Font(str(CHINESE_FONT)).get_charmap().keys()
+    assert (
+        set(map(ord, "".join(CHINESE_EXAMPLE))) <= FT2Font(str(CHINESE_FONT)).get_charmap().keys()
+    )
 
 
 def test_the_trivial_baselines():

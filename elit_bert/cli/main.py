@@ -1,5 +1,6 @@
 """Run a command, and turn what goes wrong into one message and an exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -20,6 +21,8 @@ class _Console(logging.Handler):
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A report's ± must not end hours of work.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("elit_bert")
     console, level = _Console(), log.level
     log.addHandler(console)

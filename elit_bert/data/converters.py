@@ -53,7 +53,8 @@ def _uncommented(line: Line) -> Line:
 
 def _malt_token(line: Line, words: int) -> Token:
     cells = [cell.strip(" ") for cell in line.cells()]
-    if len(cells) != _MALT_COLUMNS or not is_number(cells[2]) or int(cells[2]) > words:
+    is_whole = len(cells) == _MALT_COLUMNS and all(cells)
+    if not is_whole or not is_number(cells[2]) or int(cells[2]) > words:
         raise line.error(f"expected a word, a tag, a head from 0 to {words}, and a label")
     return Token(cells[0], xpos=cells[1], head=int(cells[2]), deprel=cells[3])
 

@@ -113,15 +113,16 @@ QUICK = Profile(
     is_trial=True,
 )
 
-# A hundredth of the paper's updates calls for a higher rate and less dropout. Chosen on dev files.
+# A few epochs, where the paper has hundreds, call for small batches, a higher rate and little
+# dropout. These were chosen on dev files; docs/fidelity.md lists them.
 _CPU: Settings = {
-    "encoder.size": 128,
+    "encoder.size": 96,
     "training.optimizer": "adam",
     "training.schedule": "linear",
     "training.learning_rate": 0.005,
     "training.batch_sentences": 0,
-    "training.batch_words": 500,
-    "training.eval_steps": 500,
+    "training.batch_words": 300,
+    "training.eval_steps": 1400,
 }
 _CPU_TAGGER = _CPU | {
     "inputs.scale_vectors": True,
@@ -137,9 +138,30 @@ _CPU_PARSER = _CPU | {
     "encoder.input_dropout": 0.15,
     "encoder.dropout": 0.15,
     "encoder.recurrent_dropout": 0.0,
-    "head.arc_size": 192,
+    "head.arc_size": 128,
     "head.label_size": 64,
     "head.dropout": 0.15,
+}
+_CPU_STEPS = {
+    "tagger-ewt": 2100,
+    "tagger-gsd": 1200,
+    "tagger-subset": 450,
+    "tagger-attention": 900,
+    "tree-ewt": 2400,
+    "tree-gsd": 1400,
+    "tree-subset": 500,
+    "graph-ewt": 2800,
+    "graph-subset": 600,
+    "graph": 700,  # SemEval-2016, whose open part is small
+}
+_CPU_JACKKNIFE: Settings = {
+    "encoder.size": 64,
+    "encoder.input_dropout": 0.1,
+    "encoder.dropout": 0.1,
+    "training.steps": 400,
+    "training.eval_steps": 400,
+    "training.batch_words": 700,
+    "training.learning_rate": 0.02,
 }
 CPU = Profile(
     "cpu",
@@ -151,13 +173,18 @@ CPU = Profile(
         "tagger": _CPU_TAGGER,
         "tree": _CPU_PARSER,
         "graph": _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0},
-        "charlm": {"training.steps": 1500, "training.eval_steps": 500},
+        "charlm": {
+            "training.steps": 1000,
+            "training.batch_words": 2000,
+            "training.eval_steps": 1000,
+        },
     },
-    steps={"tagger": 1500, "tree": 1500, "graph": 1500},
+    steps=_CPU_STEPS,
     subset=Sizes(train=2000, dev=500),
     vectors={"en": "en_core_web_md", "zh": "zh_core_web_md"},
     flair=(OWN_FLAIR, OWN_FLAIR),
-    jackknife={"encoder.size": 64, "training.steps": 500, "training.eval_steps": 500},
+    jackknife=_CPU_JACKKNIFE,
+    helper_seconds=480,
 )
 
 PAPER = Profile(
