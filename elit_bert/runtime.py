@@ -72,7 +72,8 @@ def describe_hardware(device_type: str) -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
         model = next(line for line in lines if line.startswith("model name")).partition(":")[2]
-    return f"{model.strip()}, {os.environ.get('OMP_NUM_THREADS')} threads"
+    threads = os.environ.get("OMP_NUM_THREADS")
+    return f"{model.strip()}, {threads} thread{'' if threads == '1' else 's'}"
 
 
 def release_memory() -> None:

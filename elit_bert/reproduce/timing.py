@@ -33,15 +33,15 @@ def _paper_row(recipe: Recipe) -> tuple[str, float]:
 
 
 def table14(study: Study, jobs: Sequence[Job]) -> list[Block]:
-    rows, machines = [], []
+    rows = []
     for recipe in timed_recipes(study.profile):
         time, run = NOT_RUN, ""
         if by_seed := study.results(recipe, study.seeds):
             result, *_ = results = list(by_seed.values())
             time = duration(mean(each.seconds for each in results))
             described = [describe_data(result, recipe.dataset), describe_model(result)]
-            run = "; ".join([*described, describe_seeds(by_seed)])
-            machines += [each.hardware for each in results]
+            machines = dict.fromkeys(each.hardware for each in results)
+            run = "; ".join([*described, describe_seeds(by_seed), *machines])
         corpus, hours = _paper_row(recipe)
         rows.append(
             [f"{recipe.task}, {recipe.dataset.title}", time, f"{hours:g} h ({corpus})", run]
@@ -50,7 +50,6 @@ def table14(study: Study, jobs: Sequence[Job]) -> list[Block]:
         *skip_reasons(study, (job.name for job in jobs)),
         "One Baseline + BERT model, with its dev scoring but without the embedding before it.",
         f"The paper's hardware: {published('14').corpus}.",
-        *(f"Ours: {machine}." for machine in dict.fromkeys(machines)),
     ]
     return [Grid(["Model", "Time", "Paper", "Run"], rows, has_remarks=True), Notes(notes)]
 
