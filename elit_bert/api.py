@@ -95,7 +95,7 @@ def train(
     skip_invalid: bool = False,
     force: bool = False,
 ) -> "Model":
-    """Train a `tagger`, `tree` or `graph` model into the folder `out`, and return it.
+    """Train a `tagger`, `tree`, `graph` or `transition` model into the folder `out`, and return it.
 
     Later settings win: the preset, the TOML file `config`, `settings`, then the named
     arguments. `bert="none"` trains without BERT, and `flair` is a forward and a backward
@@ -162,7 +162,7 @@ def load(
 ) -> "Model":
     """Open a model's folder. `bert` says where its encoder is, if that has moved."""
     context = _start(device, threads)
-    from elit_bert.tasks.model import load_model
+    from elit_bert.tasks.loading import load_model
 
     return load_model(Path(path), context, None if bert is None else str(bert))
 
@@ -172,6 +172,7 @@ def predict(
     models: "PathLike | Model | Sequence[PathLike | Model]",
     *,
     bert: PathLike | None = None,
+    beam: int | None = None,
     device: str = "auto",
     threads: int | None = None,
     format: str | None = None,
@@ -190,8 +191,10 @@ def predict(
     sentences = SourceReader(format, encoding, assume=loaded[-1].description.corpus_format).read(
         source
     )
+    if beam is not None and all(model.task != "transition" for model in loaded):
+        log.warning("--beam has no effect: only a transition parser has one")
     for model in loaded:
-        sentences = model.predict(sentences)
+        sentences = model.predict(sentences, beam=beam)
     return _in_fitting_format(sentences, {column for model in loaded for column in model.columns})
 
 

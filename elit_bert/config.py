@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from elit_bert.errors import InputError
 
+MAX_BEAM = 1024
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[int, Field(gt=0)]
 Natural = Annotated[int, Field(ge=0)]
@@ -73,6 +74,31 @@ class HeadConfig(_Section):
     attach_all: bool | Literal["auto"] = False
 
 
+class TransitionConfig(_Section):
+    model: Literal["neural", "linear"] = "neural"
+    integrated: bool = True
+    swap: bool = False
+    tags: Literal["auto", "upos", "xpos"] = "auto"
+    clusters: str = "auto"
+    folds: Annotated[int, Field(ge=2)] = 5
+    tagger_epochs: Positive = 8
+    morph: bool | Literal["auto"] = "auto"
+    ktags: bool = True
+    set_size: Positive = 32
+    bert_size: Positive = 64
+    label_size: Positive = 32
+    first_size: Positive = 1024
+    second_size: Positive = 1024
+    weight_deviation: Annotated[float, Field(ge=0)] = 0.0
+    input_dropout: Rate = 0.0
+    dropout: Rate = 0.0
+    l2: Annotated[float, Field(ge=0)] = 0.0
+    beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] = 32
+    perceptron_epochs: Natural = 10
+    perceptron_sentences: Positive = 16
+    perceptron_rate: Annotated[float, Field(gt=0)] = 0.0002
+
+
 class TrainingConfig(_Section):
     seed: Natural = 1
     epochs: Positive = 30
@@ -85,11 +111,13 @@ class TrainingConfig(_Section):
     scorer: Literal["auto", "ud", "conllx", "ptb", "conll09", "sdp", "semeval16"] = "auto"
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Annotated[float, Field(gt=0)] = 0.002
+    momentum: Rate = 0.0
+    average: Rate = 0.0
     beta1: Rate = 0.9
     beta2: Rate = 0.9
     epsilon: Annotated[float, Field(gt=0)] = 1e-12
     clip: Annotated[float, Field(ge=0)] = 0.0
-    schedule: Literal["linear", "exponential", "plateau"] = "linear"
+    schedule: Literal["linear", "exponential", "stepwise", "plateau"] = "linear"
     warmup: Rate = 0.03
     decay: Annotated[float, Field(gt=0, le=1)] = 0.75
     decay_steps: Positive = 5000
@@ -100,6 +128,7 @@ class Config(_Section):
     inputs: InputConfig = InputConfig()
     encoder: EncoderConfig = EncoderConfig()
     head: HeadConfig = HeadConfig()
+    transition: TransitionConfig = TransitionConfig()
     training: TrainingConfig = TrainingConfig()
 
     def updated(self, settings: Mapping[str, Any], source: str = "") -> "Config":

@@ -56,5 +56,5 @@ def test_light_commands_do_not_import_mxnet(arguments):
 
 
 def test_every_setting_is_documented():
-    manual = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    manual = "".join((ROOT / f"docs/{x}.md").read_text("utf-8") for x in ("training", "transition"))
     assert [key for key, _ in flatten(Config().model_dump()) if f"`{key}`" not in manual] == []

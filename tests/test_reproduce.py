@@ -136,10 +136,10 @@ def test_the_cpu_profile_makes_everything_and_its_results_suffice(
         PROFILES["cpu"].settings[task]["encoder.layers"] = 2
     seen, predict = [], Model.predict
 
-    def spy(model, sentences):
+    def spy(model, sentences, **options):
         listed = list(sentences)
         seen.extend(listed if model.task != "tagger" else [])
-        return predict(model, listed)
+        return predict(model, listed, **options)
 
     monkeypatch.setattr(Model, "predict", spy)
     assert main(["reproduce", "--profile", "cpu"]) == 0
@@ -225,6 +225,13 @@ def test_a_damaged_result_is_refused_by_name(tiny_profile, tmp_path, capsys):
     path.write_text(json.dumps({"format_version": 1}))
     assert main(["reproduce", "--report-only"]) == 2
     assert f"{path.name} is damaged" in capsys.readouterr().err
+
+
+def test_the_results_page_is_the_report_of_the_recorded_run(tmp_path):
+    recorded = "experiments/results/cpu"
+    shutil.copytree(ROOT / recorded, tmp_path / recorded)
+    render = runpy.run_path(str(ROOT / "experiments/record_results.py"))["render"]
+    assert render(tmp_path) == (ROOT / "docs/results.md").read_text(encoding="utf-8")
 
 
 def test_the_font_has_every_glyph_of_figure_4():

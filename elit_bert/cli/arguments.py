@@ -44,7 +44,7 @@ def build_parser() -> ArgumentParser:
 
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("task", choices=("tagger", "tree", "graph", "charlm"))
+    add("task", choices=("tagger", "tree", "graph", "transition", "charlm"))
     add("--train", nargs="+", action="extend", required=True, metavar="FILE")
     add("--dev", metavar="FILE", help="picks the best model (default: held out from --train)")
     add("--out", required=True, metavar="DIR", help="the model's folder")
@@ -74,6 +74,7 @@ def _predict(parser: ArgumentParser) -> None:
         "--model", action="append", default=[], metavar="DIR", help="repeat to run several in order"
     )
     add("--bert", metavar="NAME|DIR", help="where the model's BERT is, if it has moved")
+    add("--beam", type=int, metavar="N", help="of a transition parser; 1 is its greedy network")
     _writing(parser)
     _reading(parser)
     _hardware(parser)

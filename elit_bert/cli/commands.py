@@ -40,7 +40,7 @@ def train(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     """Annotate files with trained models."""
     _protect_inputs(arguments)
-    options = _pick(arguments, "bert", *_READING, *_HARDWARE)
+    options = _pick(arguments, "bert", "beam", *_READING, *_HARDWARE)
     sentences = api.predict(arguments.inputs, arguments.model, **options)
     api.write(_with_progress(sentences), arguments.output, format=arguments.to)
 

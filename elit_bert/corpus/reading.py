@@ -6,6 +6,7 @@ from itertools import chain, islice, pairwise, tee
 from pathlib import Path
 
 from elit_bert.corpus.cells import is_number
+from elit_bert.corpus.conll09 import MIN_COLUMNS
 from elit_bert.corpus.conllu import EXTRA_ID
 from elit_bert.corpus.formats import FORMATS, check_format_name
 from elit_bert.corpus.lines import STANDARD_STREAM, Block, read_lines, split_blocks
@@ -37,6 +38,8 @@ def read_corpus(
     blocks = chain([first], blocks)
     if format == "sdp" or (format is None and _is_sdp(first)):
         format = _sdp_format(first)
+    elif format is None and _is_conll09(first):
+        format = "conll09"
     elif format is None:
         ahead: Iterator[Block]
         if path != STANDARD_STREAM and Path(path).is_file():
@@ -58,6 +61,15 @@ def _is_sdp(block: Block) -> bool:
     if has_identifier and all(len(cells) == 4 for cells in rows):
         return True
     return 2 * sum(len(cells) >= 6 and set(cells[4:6]) <= {"+", "-"} for cells in rows) > len(rows)
+
+
+def _is_conll09(block: Block) -> bool:
+    """A ten-column row with stray tabs is as wide, but has no head in the ninth column."""
+    rows = [line.cells() for line in block.rows]
+    return all(
+        len(cells) >= MIN_COLUMNS and (is_number(cells[8]) or {cells[8], cells[10]} == {BLANK})
+        for cells in rows
+    )
 
 
 def _sdp_format(block: Block) -> str:

@@ -19,6 +19,7 @@ COLUMN_NAMES = {
     "misc": "MISC",
     "frame": "frames",
     "projective": "projective heads",
+    "conll09": "CoNLL 2009's other columns",
 }
 
 
@@ -46,6 +47,7 @@ class Token:
     frame: str = BLANK  # SDP 2015
     predicate: bool = False  # SDP may mark a word that has no arguments.
     projective: tuple[str, ...] = ()  # PHEAD and PDEPREL of CoNLL-X
+    conll09: tuple[str, ...] = ()  # the whole row, for the columns that have no attribute
 
     def has(self, column: str) -> bool:
         return getattr(self, column) not in (BLANK, None, ())
@@ -122,6 +124,12 @@ def has_column(sentences: Sequence[Sentence], column: str) -> bool:
         return 2 * sum(sentence.has_graph for sentence in sentences) > len(sentences)
     given = [token.has(column) for sentence in sentences for token in sentence]
     return 2 * sum(given) > len(given)
+
+
+def has_features(sentences: Sequence[Sentence]) -> bool:
+    """Whether FEATS are given. Many words rightly have none, so one in twenty will do."""
+    given = [token.feats != BLANK for sentence in sentences for token in sentence]
+    return 20 * sum(given) > len(given)
 
 
 def content_digest(sentences: Iterable[Sentence]) -> str:

@@ -70,7 +70,7 @@ def _losses(sentence: Sentence, format: str) -> set[str]:
         for column, name in COLUMN_NAMES.items()
         if column not in FORMATS[format].columns and any(t.has(column) for t in sentence)
     }
-    if is_sdp and not any(token.has("xpos") for token in sentence):
+    if format.startswith(("sdp", "conll09")) and not any(token.has("xpos") for token in sentence):
         losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.
     if is_sdp and any(len({e.head for e in t.word_edges}) < len(t.word_edges) for t in sentence):
         losses.add("second labels between the same two words")

@@ -38,6 +38,7 @@ class StaticVectors:
             table = np.asarray(np.load(folder / TABLE_FILE, mmap_mode="r"))
             index = Index(stored["words"], stored.get("rows"), stored.get("ngram_lengths"))
             self._lexicon = _Lexicon(table, index)
+            self.words = index.words  # Most files list the frequent ones first.
             self.deviation: float = stored["deviation"]
             self.digest: str = stored["digest"]  # of the original file
         except (OSError, ValueError, EOFError, KeyError, TypeError) as error:

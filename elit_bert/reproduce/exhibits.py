@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,6 +17,7 @@ from elit_bert.storage.cache import digest
 
 if TYPE_CHECKING:
     from elit_bert.tasks.model import Model
+    from elit_bert.tasks.network_model import NetworkModel
 
 AVERAGED_LENGTH = 30
 # The sentences of the paper's Figures 4 and 6. The English tags and lemmas are model-labelled.
@@ -74,13 +75,13 @@ def average_attention(model: "Model", splits: Splits) -> Panel:
     test = splits.parts[IN_DOMAIN]
     length = min(Counter(map(len, test)), key=lambda n: (abs(n - AVERAGED_LENGTH), n))
     chosen = [Sentence.from_forms(s.forms) for s in test if len(s) == length]
-    weights = np.mean([model.attention(sentence) for sentence in chosen], axis=0)
+    weights = np.mean([_attention(model, sentence) for sentence in chosen], axis=0)
     return Panel(weights=_rounded(weights), sentences=len(chosen))
 
 
 def example_attention(model: "Model", _: Splits) -> Panel:
     (tagged,) = model.predict([CHINESE_EXAMPLE])
-    weights = _rounded(model.attention(tagged))
+    weights = _rounded(_attention(model, tagged))
     return Panel(words=tagged.forms, tags=[token.xpos for token in tagged], weights=weights)
 
 
@@ -89,6 +90,10 @@ def example_graph(model: "Model", _: Splits) -> Panel:
     (parsed,) = model.predict([Sentence([Token(f, lemma, xpos=tag) for f, lemma, tag in cells])])
     edges = [(e.head, n, e.label) for n, token in enumerate(parsed, 1) for e in token.word_edges]
     return Panel(words=parsed.forms, edges=edges)
+
+
+def _attention(model: "Model", sentence: Sentence) -> np.ndarray:
+    return cast("NetworkModel", model).attention(sentence)
 
 
 def _rounded(weights: np.ndarray) -> list[list[float]]:

@@ -13,7 +13,6 @@ Vocabularies = dict[str, list[str]]
 
 class Task(ABC):
     name: ClassVar[str]
-    uses_root: ClassVar[bool]  # whether a root position precedes the words
 
     @abstractmethod
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
@@ -23,12 +22,18 @@ class Task(ABC):
     def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies: ...
 
     @abstractmethod
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]: ...
-
-    @abstractmethod
     def metrics(self, labels: Vocabularies) -> list[str]:
         """The scores whose mean on the dev data picks the best model."""
 
     def fault(self, sentence: Sentence) -> str | None:
         """Say why a sentence cannot be trained on, if it cannot."""
         return None
+
+
+class NetworkTask(Task):
+    """A task that heads on the shared encoder solve."""
+
+    uses_root: ClassVar[bool]  # whether a root position precedes the words
+
+    @abstractmethod
+    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]: ...

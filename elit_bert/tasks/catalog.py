@@ -4,9 +4,10 @@ from elit_bert.errors import InputError
 from elit_bert.tasks.base import Task
 from elit_bert.tasks.graph import GraphTask
 from elit_bert.tasks.tagger import TaggerTask
+from elit_bert.tasks.transition.task import TransitionTask
 from elit_bert.tasks.tree import TreeTask
 
-TASKS = {task.name: task for task in (TaggerTask(), TreeTask(), GraphTask())}
+TASKS = {task.name: task for task in (TaggerTask(), TreeTask(), GraphTask(), TransitionTask())}
 
 
 def find_task(name: str) -> Task:

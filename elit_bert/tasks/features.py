@@ -40,16 +40,18 @@ def word_key(token: Token, config: InputConfig) -> str:
     return (token.lemma if use_lemma else token.form).lower()
 
 
+def word_shape(form: str) -> str:
+    kinds = (
+        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in form
+    )
+    return "".join(kind * min(2, len(list(run))) for kind, run in groupby(kinds))[:8]
+
+
 def spelling(token: Token) -> list[str]:
     """Shape and affixes: what an uncased BERT and a table of whole words both miss."""
-    kinds = (
-        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c
-        for c in token.form
-    )
-    shape = "".join(kind * min(2, len(list(run))) for kind, run in groupby(kinds))[:8]
     word = token.form.lower()
     return [
-        f"={shape}",
+        f"={word_shape(token.form)}",
         f"<{word[:1]}",
         f"<<{word[:2]}",
         f">{word[-1:]}",

@@ -13,13 +13,17 @@ from elit_bert.config import Config, flatten
 from elit_bert.corpus.sentence import Sentence, content_digest
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import count_corpus, percentages
+from elit_bert.storage.cache import file_digest
 from elit_bert.tasks import preparation
-from elit_bert.tasks.base import Task
+from elit_bert.tasks.base import NetworkTask, Task
 from elit_bert.tasks.catalog import find_task
 from elit_bert.tasks.description import DESCRIPTION_FILE, WEIGHTS_FILE, BertSource, Description
 from elit_bert.tasks.features import collect_vocabularies
+from elit_bert.tasks.loading import load_model
 from elit_bert.tasks.model import Model
+from elit_bert.tasks.network_model import NetworkModel
 from elit_bert.tasks.sources import SOURCE_FILES, Sources
+from elit_bert.tasks.transition.fitting import train_parser
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage, seed_step
 from elit_bert.training.run_folder import RunFolder, read_result
@@ -46,25 +50,36 @@ def fit(
     config = preparation.settle_config(task, config, train)
     if dev is None:
         train, dev = preparation.hold_out(train)
-    model = build_model(task, config, train, context)
-    metrics = task.metrics(model.description.labels)
-    _check_dev(model, dev, metrics)
-    preparation.warn_of_unseen_labels(model.description.labels, task.collect_labels(config, dev))
+    sources = Sources.named_in(config.inputs)
+    description = describe(task, config, train, sources)
+    metrics = task.metrics(description.labels)
+    _check_dev(config, dev, metrics)
+    preparation.warn_of_unseen_labels(description.labels, task.collect_labels(config, dev))
 
-    folder = RunFolder(out, _fingerprint(model.description, train, dev))
+    folder = RunFolder(out, _fingerprint(description, train, dev))
     with folder.claim(_MODEL_FILES, force):
-        if read_result(out) is not None:
+        if is_trained := read_result(out) is not None:
             log.info("%s is already trained with this data and these settings", out)
-        else:
+        if not isinstance(task, NetworkTask):
+            if not is_trained:
+                train_parser(description, sources, train, dev, folder, context)
+            return load_model(out, context, sources.bert.name if sources.bert else None)
+        model = NetworkModel(task, description, sources, context)
+        if not is_trained:
             _train(model, train, dev, metrics, folder)
         model.load_weights(out)
     return model
 
 
 def _train(
-    model: Model, train: list[Sentence], dev: list[Sentence], metrics: list[str], folder: RunFolder
+    model: NetworkModel,
+    train: list[Sentence],
+    dev: list[Sentence],
+    metrics: list[str],
+    folder: RunFolder,
 ) -> None:
     config = model.description.config.training
+    model.check_input(dev)
     for embedder in model.featurizer.embedders:
         embedder.fill_cache(sentence.forms for sentence in train + dev)
     seed_step(config.seed, 0)
@@ -77,11 +92,12 @@ def _train(
     log.info("saved %s: dev %s %.2f", folder.path, stage.metric, best)
 
 
-def build_model(task: Task, config: Config, train: Sequence[Sentence], context: Context) -> Model:
-    """Make an uninitialized model from settled settings."""
-    inputs = config.inputs
-    static, flair, bert = sources = Sources.named_in(inputs)
-    description = Description(
+def describe(
+    task: Task, config: Config, train: Sequence[Sentence], sources: Sources
+) -> Description:
+    """`config` is settled. A transition parser collects its vocabularies when it trains."""
+    static, flair, bert = sources
+    return Description(
         task=task.name,
         corpus_format=train[0].format,
         bert=BertSource(name=bert.name, revision=bert.revision, digest=bert.digest)
@@ -91,27 +107,29 @@ def build_model(task: Task, config: Config, train: Sequence[Sentence], context: 
         flair_digests=[model.digest for model in flair],
         config=config,
         labels=task.collect_labels(config, train),
-        vocabularies=collect_vocabularies(inputs, train),
+        vocabularies=collect_vocabularies(config.inputs, train)
+        if isinstance(task, NetworkTask)
+        else {},
     )
-    return Model(description, sources, context)
 
 
-def _check_dev(model: Model, dev: Sequence[Sentence], metrics: Sequence[str]) -> None:
+def _check_dev(config: Config, dev: Sequence[Sentence], metrics: Sequence[str]) -> None:
     """Fail now, not after the first epoch, if the dev data cannot be scored."""
-    scorer = model.description.config.training.scorer
+    scorer = config.training.scorer
     available = count_corpus(dev, dev, scorer)
     if missing := [metric for metric in metrics if metric not in available]:
         raise InputError(
             f"cannot score {' and '.join(missing).upper()} on {preparation.name_sources(dev)}: "
             f"it is empty or lacks that annotation, or the scorer {scorer} has no such score"
         )
-    model.check_input(dev)
 
 
 def _fingerprint(
     description: Description, train: Sequence[Sentence], dev: Sequence[Sentence]
 ) -> dict[str, Any]:
     forward, backward = description.flair_digests or (None, None)
+    clusters = Path(description.config.transition.clusters).expanduser()
+    of_clusters = {"transition.clusters": file_digest(clusters)} if clusters.is_file() else {}
     # Without the defaults, so that a setting added later leaves a run what it was.
     return dict(flatten(description.config.model_dump(exclude_defaults=True))) | {
         "task": description.task,
@@ -122,6 +140,7 @@ def _fingerprint(
         "inputs.vectors": description.vectors_digest,
         "inputs.flair_forward": forward,
         "inputs.flair_backward": backward,
+        **of_clusters,
     }
 
 
@@ -130,7 +149,7 @@ class _Problem:
 
     def __init__(
         self,
-        model: Model,
+        model: NetworkModel,
         train: Sequence[Sentence],
         dev: Sequence[Sentence],
         metrics: Sequence[str],
@@ -152,7 +171,7 @@ class _Problem:
 
     def evaluate(self) -> float:
         predicted = [sentence.copy() for sentence in self._dev]
-        self._model.annotate(predicted, self._dev_examples)
+        self._model.annotate_examples(predicted, self._dev_examples)
         scorer = self._model.description.config.training.scorer
         scores = percentages(count_corpus(self._dev, predicted, scorer))
         return mean(scores[metric] for metric in self._metrics)

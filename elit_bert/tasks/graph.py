@@ -8,12 +8,12 @@ from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.graph import GraphHead
-from elit_bert.tasks.base import Task, Vocabularies
+from elit_bert.tasks.base import NetworkTask, Vocabularies
 
 _ATTACHED_SHARE = 0.99  # Above this, a word without a head is a slip and not part of the scheme.
 
 
-class GraphTask(Task):
+class GraphTask(NetworkTask):
     name = "graph"
     uses_root = True
 

@@ -97,6 +97,47 @@ _FAST_GRAPH: Settings = _FAST_TREE | {
     "head.extra_head_margin": 1.0,
 }
 
+# Alberti et al., with what they leave out taken from Weiss et al. and SyntaxNet. An example is a
+# parser state, so `training.batch_sentences` counts those.
+_PAPER_TRANSITION: Settings = {
+    "inputs.bert": "none",
+    "inputs.word_size": 64,
+    "inputs.tag_size": 32,
+    "transition.weight_deviation": 0.01,
+    "transition.l2": 1e-4,
+    "training.epochs": 12,
+    "training.batch_sentences": 32,
+    "training.optimizer": "sgd",
+    "training.learning_rate": 0.05,
+    "training.momentum": 0.9,
+    "training.average": 0.9999,
+    "training.schedule": "stepwise",
+    "training.decay": 0.96,
+    "training.decay_steps": 4400,
+}
+_FAST_TRANSITION: Settings = {
+    "inputs.bert": "none",
+    "inputs.word_key": "lowercase",
+    "inputs.word_size": 64,
+    "inputs.tag_size": 16,
+    "inputs.unknown_rate": 0.1,
+    "transition.morph": False,
+    "transition.set_size": 24,
+    "transition.label_size": 16,
+    "transition.first_size": 256,
+    "transition.second_size": 128,
+    "transition.input_dropout": 0.1,
+    "transition.dropout": 0.15,
+    "transition.beam": 8,
+    "transition.perceptron_epochs": 4,
+    "training.epochs": 16,
+    "training.batch_sentences": 256,
+    "training.learning_rate": 0.002,
+    "training.beta2": 0.99,
+    "training.epsilon": 1e-8,
+    "training.average": 0.999,
+}
+
 # For a character model, a "word" is a character. `paper` has the sizes of Flair's news models.
 _FAST_CHARLM: Settings = {
     "inputs.word_size": 32,
@@ -122,6 +163,7 @@ _PRESETS = {
     "tagger": {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER},
     "tree": {"paper": _PAPER_TREE, "fast": _FAST_TREE},
     "graph": {"paper": _PAPER_GRAPH, "fast": _FAST_GRAPH},
+    "transition": {"paper": _PAPER_TRANSITION, "fast": _FAST_TRANSITION},
     "charlm": {"paper": _PAPER_CHARLM, "fast": _FAST_CHARLM},
 }
 

@@ -8,12 +8,12 @@ from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.lemmas import LemmaHead, collect_scripts
 from elit_bert.heads.tags import TagHead
-from elit_bert.tasks.base import Task, Vocabularies
+from elit_bert.tasks.base import NetworkTask, Vocabularies
 
 TAG_COLUMNS = ("upos", "xpos")  # from coarse to fine
 
 
-class TaggerTask(Task):
+class TaggerTask(NetworkTask):
     name = "tagger"
     uses_root = False
 

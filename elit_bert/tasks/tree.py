@@ -8,10 +8,10 @@ from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.tree import TreeHead
-from elit_bert.tasks.base import Task, Vocabularies
+from elit_bert.tasks.base import NetworkTask, Vocabularies
 
 
-class TreeTask(Task):
+class TreeTask(NetworkTask):
     name = "tree"
     uses_root = True
 

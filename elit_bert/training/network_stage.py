@@ -1,6 +1,7 @@
 """Gradient training of a hybridized loss, exactly resumable."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -22,6 +23,7 @@ from elit_bert.config import TrainingConfig
 from elit_bert.training.schedules import learning_rate
 
 _RELEASE_MEMORY_STEPS = 50
+_AVERAGE_STEPS = 10  # Weights move slowly, so sampling them this often loses nothing.
 _PREDICTION_SPEED_UP = 2.5  # over training, for each word
 
 
@@ -52,7 +54,7 @@ def seed_step(seed: int, *counters: int) -> np.random.Generator:
 class NetworkStage:
     def __init__(self, problem: Problem, config: TrainingConfig) -> None:
         self._problem, self._config = problem, config
-        self.metric, self.evaluate, self.keep = problem.metric, problem.evaluate, problem.keep
+        self.metric = problem.metric
         self._epoch_batches = lru_cache(maxsize=1)(self._plan_epoch)
         self._epoch_steps = len(self._epoch_batches(0))
         self.steps = config.steps or config.epochs * self._epoch_steps
@@ -61,12 +63,15 @@ class NetworkStage:
         self.eval_cost = problem.dev_words / words_per_step / _PREDICTION_SPEED_UP
         self._parameters = dict(sorted(named_parameters(problem.network).items()))
         self._start_optimizer(steps_done=0)
+        self._averages = {n: p.data().copy() for n, p in self._parameters.items() if config.average}
 
     def _start_optimizer(self, steps_done: int) -> None:
         config = self._config
         options = {"clip_gradient": config.clip or None, "begin_num_update": steps_done}
         if config.optimizer == "adam":
             options |= {"beta1": config.beta1, "beta2": config.beta2, "epsilon": config.epsilon}
+        else:
+            options["momentum"] = config.momentum
         parameters = list(self._parameters.values())
         self._trainer = mx.gluon.Trainer(parameters, config.optimizer, options, kvstore=None)
 
@@ -91,20 +96,46 @@ class NetworkStage:
             learning_rate(self._config, progress, self.steps, dev_scores)
         )
         self._trainer.step(1)
+        if number % _AVERAGE_STEPS == 0:
+            # The average's memory grows with the run, up to the setting.
+            kept = min(self._config.average, (1 + number) / (10 + number)) ** _AVERAGE_STEPS
+            for name, average in self._averages.items():
+                average += (1 - kept) * (self._parameters[name].data() - average)
         if number % _RELEASE_MEMORY_STEPS == 0:
             runtime.release_memory()
         return float(loss.asscalar())  # Waiting here keeps MXNet's queue, and its memory, short.
 
+    def evaluate(self) -> float:
+        with self._averaged():
+            return self._problem.evaluate()
+
+    def keep(self) -> None:
+        with self._averaged():
+            self._problem.keep()
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        latest = {name: self._parameters[name].data().copy() for name in self._averages}
+        self._put(self._averages)
+        yield
+        self._put(latest)
+
+    def _put(self, values: Mapping[str, Tensor]) -> None:
+        for name, value in values.items():
+            self._parameters[name].set_data(value)
+
     # Trainer.save_states writes a pickle, so the moments are read and set directly.
-    def _moments(self) -> dict[int, Sequence[Tensor] | None]:
+    def _moments(self) -> dict[int, Any]:
         return self._trainer._updaters[0].states
 
     def save_state(self) -> dict[str, np.ndarray]:
         arrays = get_weights(self._problem.network)
         for index, name in enumerate(self._parameters):
-            for order, moment in enumerate(self._moments().get(index) or (), start=1):
-                arrays[f"{name}:moment{order}"] = moment.asnumpy()
-        return arrays
+            moments = self._moments().get(index)  # two for Adam, one for momentum, or None
+            for order, moment in enumerate(moments if isinstance(moments, tuple) else [moments], 1):
+                if moment is not None:
+                    arrays[f"{name}:moment{order}"] = moment.asnumpy()
+        return arrays | {f"{name}:average": mean.asnumpy() for name, mean in self._averages.items()}
 
     def load_state(self, arrays: dict[str, np.ndarray], steps_done: int) -> None:
         context = self._problem.context
@@ -112,6 +143,8 @@ class NetworkStage:
         self._start_optimizer(steps_done)
         for index, name in enumerate(self._parameters):
             keys = [key for key in (f"{name}:moment1", f"{name}:moment2") if key in arrays]
-            if keys:
-                self._moments()[index] = tuple(to_tensor(arrays[key], context) for key in keys)
+            if name in self._averages:
+                self._averages[name] = to_tensor(arrays[f"{name}:average"], context)
+            if moments := tuple(to_tensor(arrays[key], context) for key in keys):
+                self._moments()[index] = moments if len(moments) > 1 else moments[0]
                 self._trainer._updaters[0].states_synced[index] = True

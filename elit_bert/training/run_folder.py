@@ -11,12 +11,26 @@ from elit_bert.errors import InputError
 from elit_bert.storage.atomic import read_json, write_json
 
 RUN_FILE, CHECKPOINT_FILE = "run.json", "checkpoint.safetensors"
+_CHECKPOINT_FILES = (CHECKPOINT_FILE, "checkpoint2.safetensors")
 
 
 class RunFolder:
     def __init__(self, path: Path, fingerprint: Mapping[str, Any]) -> None:
         self.path, self._fingerprint = path, dict(fingerprint)
-        self.checkpoint = path / CHECKPOINT_FILE
+
+    @property
+    def checkpoint(self) -> Path:
+        """Each stage has its own, so that no crash can hand one to the other."""
+        return self.path / _CHECKPOINT_FILES[self.finished_stage() is not None]
+
+    def finished_stage(self) -> dict[str, Any] | None:
+        """What `finish_stage` recorded, in a run of two stages."""
+        path = self.path / RUN_FILE
+        return read_json(path).get("first_stage") if path.exists() else None
+
+    def finish_stage(self, history: Mapping[str, Any]) -> None:
+        self._write(result=None, first_stage=history)
+        (self.path / _CHECKPOINT_FILES[0]).unlink(missing_ok=True)
 
     @contextmanager
     def claim(self, products: Sequence[str], force: bool) -> Iterator[None]:
@@ -29,7 +43,7 @@ class RunFolder:
         except Timeout:
             raise InputError(f"another process is training in {self.path}") from None
         with lock:
-            owned = [self.path / name for name in (RUN_FILE, *products, CHECKPOINT_FILE)]
+            owned = [self.path / name for name in (RUN_FILE, *products, *_CHECKPOINT_FILES)]
             # A run that has produced nothing has nothing to protect.
             if force or not any(path.exists() for path in owned[1:]):
                 for path in owned:
@@ -46,10 +60,12 @@ class RunFolder:
 
     def finish(self, result: Mapping[str, Any]) -> None:
         self._write(result)
-        self.checkpoint.unlink(missing_ok=True)
+        for name in _CHECKPOINT_FILES:
+            (self.path / name).unlink(missing_ok=True)
 
-    def _write(self, result: Mapping[str, Any] | None) -> None:
-        write_json(self.path / RUN_FILE, {"fingerprint": self._fingerprint, "result": result})
+    def _write(self, result: Mapping[str, Any] | None, **more: Any) -> None:
+        content = {"fingerprint": self._fingerprint, "result": result, **more}
+        write_json(self.path / RUN_FILE, content)
 
     def _difference(self) -> str | None:
         if not (self.path / RUN_FILE).exists():

@@ -12,8 +12,10 @@ def learning_rate(
     config: TrainingConfig, progress: float, steps: int, dev_scores: Sequence[float]
 ) -> float:
     """`progress` runs from 0 to 1; a run bounded by time goes through the schedule faster."""
-    if config.schedule == "exponential":
-        return float(config.learning_rate * config.decay ** (progress * steps / config.decay_steps))
+    if config.schedule in ("exponential", "stepwise"):
+        decays = progress * steps / config.decay_steps
+        decays = decays if config.schedule == "exponential" else int(decays + 1e-9)
+        return float(config.learning_rate * config.decay**decays)
     if config.schedule == "plateau":
         return config.learning_rate * config.decay ** _count_plateaus(dev_scores, config.patience)
     if progress < config.warmup:

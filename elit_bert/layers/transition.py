@@ -1,0 +1,103 @@
+"""The feed-forward network of Weiss et al. (2015), with Alberti et al.'s set-valued features."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
+from elit_bert.config import TransitionConfig
+from elit_bert.decoding.transitions import LABEL_POSITIONS, POSITIONS
+
+_HIDDEN_BIAS = 0.2  # Most ReLUs then start out active.
+
+
+class Group(NamedTuple):
+    """A feature group's V and D."""
+
+    values: int
+    size: int
+
+    @property
+    def initializer(self) -> object:
+        return mx.init.Normal(self.size**-0.5)
+
+
+class TokenEmbedding(HybridBlock):
+    """All that a token brings to a position: its word, its tag, and each set-valued group."""
+
+    def __init__(self, words: Group, tags: Group, sets: Mapping[str, Group]) -> None:
+        super().__init__()
+        self.size = sum(group.size for group in (words, tags, *sets.values()))
+        self.words = nn.Embedding(*words, weight_initializer=words.initializer)
+        self.tags = nn.Embedding(*tags, weight_initializer=tags.initializer)
+        self._sets = list(sets)
+        for name, group in sets.items():
+            # X times E, as in Equation 1. BERT's rows are dense, so its E starts smaller.
+            initializer = mx.init.Normal(group.values**-0.5 / 4) if name == "bert" else None
+            embedding = nn.Dense(
+                group.size,
+                use_bias=False,
+                in_units=group.values,
+                weight_initializer=initializer or group.initializer,
+            )
+            setattr(self, name, embedding)
+
+    def hybrid_forward(self, F: Backend, inputs: list[Tensor]) -> Tensor:
+        # inputs: words and tags, [tokens]; then each set's [tokens, values] -> [tokens, size]
+        blocks = [self.words, self.tags, *(getattr(self, name) for name in self._sets)]
+        return F.concat(*(block(part) for block, part in zip(blocks, inputs, strict=True)), dim=1)
+
+
+class UpperLayers(HybridBlock):
+    """From the first layer's weighted sums to both hidden layers and the actions' logits."""
+
+    def __init__(self, config: TransitionConfig, actions: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(config.dropout)
+        self.second = _dense(config.first_size, config.second_size, _HIDDEN_BIAS, config)
+        self.output = _dense(config.second_size, actions, 0.0, config)
+
+    def hybrid_forward(self, F: Backend, sums: Tensor) -> list[Tensor]:
+        # sums: [states, first size] -> [states, units] for each layer
+        first = F.relu(sums)
+        second = F.relu(self.second(self.dropout(first)))
+        return [first, second, self.output(self.dropout(second))]
+
+
+class TransitionNetwork(HybridBlock):
+    """Calling it gives the local classifier's loss. Parsing precomputes the first layer instead."""
+
+    def __init__(
+        self, tokens: TokenEmbedding, labels: Group, actions: int, config: TransitionConfig
+    ) -> None:
+        super().__init__()
+        self.tokens, self._l2 = tokens, config.l2
+        self.labels = nn.Embedding(*labels, weight_initializer=labels.initializer)
+        self.dropout = nn.Dropout(config.input_dropout)
+        width = POSITIONS * tokens.size + LABEL_POSITIONS * labels.size
+        self.first = _dense(width, config.first_size, _HIDDEN_BIAS, config)
+        self.upper = UpperLayers(config, actions)
+
+    def hybrid_forward(
+        self, F: Backend, tokens: list[Tensor], places: Tensor, labels: Tensor, actions: Tensor
+    ) -> Tensor:
+        # tokens: each [tokens, ...]; places: [states, 20], among those tokens;
+        # labels: [states, 12]; actions: [states] -> [1]
+        parts = (F.take(self.dropout(self.tokens(tokens)), places), self.labels(labels))
+        *_, logits = self.upper(self.first(F.concat(*map(F.flatten, parts), dim=1)))
+        loss = -F.mean(F.pick(F.log_softmax(logits), actions))
+        if not self._l2:
+            return loss
+        hidden = [
+            p for dense in (self.first, self.upper.second) for p in (dense.weight, dense.bias)
+        ]
+        values = (p.var() if F is mx.sym else p.data(actions.context) for p in hidden)
+        return loss + self._l2 / 2 * F.add_n(*(F.sum(F.square(value)) for value in values))
+
+
+def _dense(inputs: int, size: int, bias: float, config: TransitionConfig) -> HybridBlock:
+    return nn.Dense(
+        size,
+        in_units=inputs,
+        weight_initializer=mx.init.Normal(config.weight_deviation or inputs**-0.5),
+        bias_initializer=mx.init.Constant(bias),
+    )

@@ -1,0 +1,106 @@
+"""A model that is one encoder with its heads: a tagger, a tree parser or a graph parser."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from elit_bert.backend import Context, get_weights, set_weights, to_tensor
+from elit_bert.batching import length_batches
+from elit_bert.corpus.sentence import COLUMN_NAMES, Sentence, has_column
+from elit_bert.errors import InputError
+from elit_bert.layers.encoder import Encoder, InputLayer
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.description import Description
+from elit_bert.tasks.features import Example, Featurizer, required_columns
+from elit_bert.tasks.model import Model
+from elit_bert.tasks.network import Network
+from elit_bert.tasks.sources import Sources
+
+log = logging.getLogger(__name__)
+
+_BATCH_WORDS = {"cpu": 2000, "gpu": 10_000}
+
+
+class NetworkModel(Model):
+    def __init__(
+        self, task: NetworkTask, description: Description, sources: Sources, context: Context
+    ) -> None:
+        super().__init__(description, sources, context)
+        config = description.config
+        self.featurizer = Featurizer(
+            config.inputs,
+            description.vocabularies,
+            task.uses_root,
+            sources.static,
+            sources.embedders(config.inputs, context),
+            last_is_late=config.encoder.bert_after_layer > 0,
+        )
+        inputs = InputLayer(
+            self.featurizer.frozen_size, self.featurizer.shapes, config.inputs.token_dropout
+        )
+        encoder = Encoder(inputs, config.encoder, self.featurizer.late_size)
+        self.network = Network(encoder, task.build_heads(config, description.labels, encoder.size))
+        self.network.hybridize()
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for head in self.network.heads for column in head.columns]
+
+    @property
+    def requires(self) -> list[str]:
+        return required_columns(self.description.config.inputs)
+
+    def check_input(self, sentences: Sequence[Sentence]) -> None:
+        """Refuse input that mostly lacks a needed column, and warn if some sentences do."""
+        for column in self.requires:
+            if not (lacking := [s for s in sentences if not has_column([s], column)]):
+                continue
+            fault = f"{lacking[0].describe()} has no {COLUMN_NAMES[column]}, which this model needs"
+            if not has_column(sentences, column):
+                raise InputError(
+                    f"{fault}; run a tagger first, or train with --preset fast, which needs only "
+                    "word forms"
+                )
+            log.warning("%s; %d such sentences will be analysed less well", fault, len(lacking))
+
+    def annotate(self, sentences: Sequence[Sentence], beam: int | None = None) -> None:
+        self.annotate_examples(sentences, self.featurizer.examples(sentences))
+
+    def annotate_examples(self, sentences: Sequence[Sentence], examples: Sequence[Example]) -> None:
+        budget = _BATCH_WORDS[self.context.device_type]
+        for batch in length_batches([len(sentence) + 1 for sentence in sentences], budget):
+            states = self.network.encoder(*self._encoder_arguments([examples[i] for i in batch]))
+            for head in self.network.heads:
+                head.annotate(states, [sentences[index] for index in batch])
+
+    def attention(self, sentence: Sentence) -> np.ndarray:
+        """Return a self-attention model's weights, [word, word attended to]."""
+        arguments = self._encoder_arguments(self.featurizer.examples([sentence]))
+        return np.asarray(self.network.encoder.attention_weights(*arguments).asnumpy()[0])
+
+    def loss_arguments(
+        self,
+        sentences: Sequence[Sentence],
+        examples: Sequence[Example],
+        random: np.random.Generator | None = None,
+    ) -> list[Any]:
+        """What `network` takes to give the loss of one batch."""
+        targets = [
+            [to_tensor(array, self.context) for array in head.targets(sentences)]
+            for head in self.network.heads
+        ]
+        return [*self._encoder_arguments(examples, random), targets]
+
+    def _encoder_arguments(
+        self, examples: Sequence[Example], random: np.random.Generator | None = None
+    ) -> list[Any]:
+        inputs, lengths = self.featurizer.batch(examples, random)
+        return [[to_tensor(a, self.context) for a in inputs], to_tensor(lengths, self.context)]
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return get_weights(self.network)
+
+    def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        set_weights(self.network, arrays, self.context)

@@ -1,0 +1,60 @@
+"""The paper's linear baseline: a perceptron over Zhang and Nivre's templates."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from elit_bert.decoding.beam import Updates
+from elit_bert.decoding.sparse_weights import SparseWeights
+from elit_bert.decoding.templates import compile_templates, state_keys
+from elit_bert.decoding.transitions import Store, System
+from elit_bert.tasks.transition.tokens import Tokens
+
+_NAMES = ("linear.keys", "linear.actions", "linear.values")
+
+
+class LinearScorer:
+    """In training the values are weights and their sums; a saved model has only the first."""
+
+    def __init__(self, system: System) -> None:
+        self._actions, self._templates = system.actions, compile_templates(system.shifts > 1)
+        self._table = SparseWeights(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros((2, 0)))
+        self._average: np.ndarray | None = None
+
+    def prepare(self, tokens: Tokens, is_greedy: bool) -> None:
+        self._tokens = tokens
+
+    def _keys(self, store: Store, states: np.ndarray) -> np.ndarray:
+        return state_keys(self._templates, store, states, self._tokens.words, self._tokens.chances)
+
+    def _current(self) -> np.ndarray:
+        return self._table.values[0] if self._average is None else self._average
+
+    def score(self, store: Store, states: np.ndarray) -> np.ndarray:
+        return self._table.score(self._keys(store, states), self._current(), self._actions)
+
+    def update(self, store: Store, updates: Updates, step: int) -> None:
+        changes = np.outer((1.0, step), updates.signs)
+        self._table.add(self._keys(store, updates.states), updates.actions, changes)
+
+    def use_average(self, steps: int | None) -> None:
+        weights, sums = self._table.values
+        self._average = None if steps is None else (weights - sums / steps).astype(np.float32)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        keys, actions, entries = self._table.entries()
+        values = self._current()[entries].astype(np.float32)
+        kept = values != 0
+        return dict(zip(_NAMES, (keys[kept], actions[kept], values[None, kept]), strict=True))
+
+    def state(self) -> dict[str, np.ndarray]:
+        keys, actions, entries = self._table.entries()
+        values = np.ascontiguousarray(self._table.values[:, entries])
+        return dict(zip(_NAMES, (keys, actions, values), strict=True))
+
+    def load(self, arrays: Mapping[str, np.ndarray]) -> None:
+        keys, actions, values = (arrays[name] for name in _NAMES)
+        is_known = (actions >= 0) & (actions < self._actions)
+        if not is_known.all() or not keys.shape == actions.shape == values.shape[1:]:
+            raise ValueError("the linear model's keys, actions and values do not fit")
+        self._table, self._average = SparseWeights(keys, actions, values), None

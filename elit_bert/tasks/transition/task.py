@@ -1,0 +1,62 @@
+"""What a corpus must have to teach a transition parser."""
+
+from collections.abc import Sequence
+
+from elit_bert.config import Config
+from elit_bert.corpus.sentence import BLANK, Sentence, has_column, has_features, tree_fault
+from elit_bert.errors import InputError
+from elit_bert.heads.biaffine import ArcLabels
+from elit_bert.tasks.base import Task, Vocabularies
+
+# CoNLL 2009 allows several roots. In parsing, the later ones hang from the first by such a label.
+FURTHER_ROOT = "\troot"
+
+
+class TransitionTask(Task):
+    name = "transition"
+
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        own, inputs = config.transition, config.inputs
+        wanted = ("xpos", "upos") if own.tags == "auto" else (own.tags,)
+        tags = next((column for column in wanted if has_column(sentences, column)), None)
+        if not has_column(sentences, "head") or tags is None:
+            lacking = "head" if tags else " or ".join(map(str.upper, wanted))
+            raise InputError(
+                f"cannot train a transition parser: most words in {source} have no {lacking}"
+            )
+        morph = bool(own.morph) and has_features(sentences)
+        if own.morph is True and not morph:
+            raise InputError(f"transition.morph is true, but {source} has no FEATS")
+        if inputs.flair_forward != "none" or inputs.tags != "none" or not inputs.words:
+            raise InputError(
+                "a transition parser reads words and its own tagger's tags; it takes no --flair, "
+                "inputs.tags or inputs.words=false"
+            )
+        if own.model == "linear" and (inputs.bert != "none" or not own.perceptron_epochs):
+            raise InputError("the linear model takes no --bert, and needs perceptron epochs")
+        return config.updated({"transition.tags": tags, "transition.morph": morph})
+
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+        column = config.transition.tags
+        tags = {getattr(token, column) for sentence in sentences for token in sentence} - {BLANK}
+        arcs = ((h, label) for s in sentences for h, label in single_rooted(s) if h is not None)
+        return {column: sorted(tags), **ArcLabels.collect(arcs)._asdict()}
+
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        return ["las"]
+
+    def fault(self, sentence: Sentence) -> str | None:
+        joined = sentence.copy()
+        for token, (head, _) in zip(joined, single_rooted(sentence), strict=True):
+            token.head = head
+        return tree_fault(joined)
+
+
+def single_rooted(sentence: Sentence) -> list[tuple[int | None, str]]:
+    """Each word's head and label."""
+    arcs = [(token.head, token.deprel) for token in sentence]
+    if sentence.format.startswith("conll09"):
+        roots = [index for index, (head, _) in enumerate(arcs) if head == 0]
+        for index in roots[1:]:
+            arcs[index] = (roots[0] + 1, arcs[index][1] + FURTHER_ROOT)
+    return arcs
