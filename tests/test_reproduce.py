@@ -64,7 +64,8 @@ def data(tmp_path, monkeypatch):
 
 def sections(tmp_path):
     parts = (tmp_path / "results/report.md").read_text(encoding="utf-8").split("### ")[1:]
-    return {part.partition("\n")[0]: part.partition("\n## ")[0] for part in parts}
+    found = {part.partition("\n")[0]: part.partition("\n## ")[0] for part in parts}
+    return {title: text for title, text in found.items() if title != "Verdicts"}
 
 
 def test_without_corpora_the_sample_runs_and_is_marked(tiny_profile, tmp_path, capsys):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from elit_bert.reproduce import tables
 from elit_bert.reproduce.comparisons import Comparison, compare
-from elit_bert.reproduce.document import Block, Grid, Heading, Paragraph
+from elit_bert.reproduce.document import Block, Grid, Heading, Notes, Paragraph
 from elit_bert.reproduce.study import Study
 from elit_bert.reproduce.tables import Part
 from elit_bert.scoring.significance import Gap
@@ -72,8 +72,9 @@ class Claim(NamedTuple):
                     rows = [part.row(key) for key in pair]
                     recipes = [part.recipe(row, column.datasets[0]) for row in rows]
                     found = compare(study, recipes, part.seeds, column.test, column.metric)
-                    model = f", {rows[0].title.removeprefix('Baseline ')}" * (len(self.pairs) > 1)
-                    yield self._judge(f"{part.key} {column.title}{model}", found)
+                    model = rows[0].title.removeprefix("Baseline ").partition(":")[0]
+                    which = f" ({model})" if len(self.pairs) > 1 else ""
+                    yield self._judge(f"Table {part.key}, {column.title}{which}", found)
 
     def _judge(self, place: str, comparison: Comparison | None) -> Evidence:
         if comparison is None or (gap := self.gap(comparison)) is None:
@@ -144,10 +145,13 @@ def list_claims(study: Study) -> list[Claim]:
 
 
 def claim_blocks(study: Study) -> list[Block]:
-    rows = []
+    """The evidence for each claim, then all verdicts."""
+    blocks: list[Block] = [Heading(2, "The paper's claims"), Paragraph(_RULES)]
+    verdicts = []
     for claim in list_claims(study):
         evidence = list(claim.evidence(study))
-        listed = "; ".join(piece.text for piece in evidence)
-        rows.append([claim.statement, f"**{verdict(evidence)}**", f"{claim.measure}. {listed}"])
-    grid = Grid(["Claim", "Verdict", "Evidence, by table"], rows, has_remarks=True)
-    return [Heading(2, "The paper's claims"), Paragraph(_RULES), grid]
+        verdicts.append([claim.statement, f"**{verdict(evidence)}**"])
+        blocks.append(Paragraph(f"**{claim.statement}.** The gap is {claim.measure}."))
+        blocks.append(Notes([piece.text for piece in evidence]))
+    caveat = [Paragraph(study.profile.caveat)] if study.profile.caveat else []
+    return [*blocks, Heading(3, "Verdicts"), *caveat, Grid(["Claim", "Verdict"], verdicts)]

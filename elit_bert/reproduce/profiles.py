@@ -61,6 +61,7 @@ class Profile:
     flair: tuple[str, str] | None = None  # for English tagging
     jackknife: Settings | None = None  # The taggers' settings, if English tags are to be predicted.
     helper_seconds: int = 0  # for those taggers and the character models; for estimates
+    caveat: str = ""  # what a reader of the verdicts must know
     is_trial: bool = False  # By default only Tables 3 to 6, on the sample if need be.
     is_exact: bool = False  # Only the paper's own data will do, and it is meant for a GPU.
 
@@ -110,6 +111,7 @@ QUICK = Profile(
     },
     steps={"tagger": 200, "tree": 240, "graph": 300},
     sizes=Sizes(train=500, dev=50, test=200),
+    caveat="These runs are far too small to test the paper: their Baselines have barely learned.",
     is_trial=True,
 )
 
@@ -168,7 +170,7 @@ CPU = Profile(
     "the paper's methods at smaller sizes, on whole open corpora",
     "paper",
     OPEN_CORPORA,
-    words_a_second={"tagger": 6000, "tree": 3500, "graph": 3500},
+    words_a_second={"tagger": 4000, "tree": 2500, "graph": 2000},
     settings={
         "tagger": _CPU_TAGGER,
         "tree": _CPU_PARSER,
@@ -184,7 +186,12 @@ CPU = Profile(
     vectors={"en": "en_core_web_md", "zh": "zh_core_web_md"},
     flair=(OWN_FLAIR, OWN_FLAIR),
     jackknife=_CPU_JACKKNIFE,
-    helper_seconds=480,
+    helper_seconds=720,
+    caveat=(
+        "The verdicts speak for these data and sizes. Short training favours BERT, and the Flair "
+        "here is far weaker than the paper's, so the claim about English tagging is not tested "
+        "against the Baseline that it was made for."
+    ),
 )
 
 PAPER = Profile(
