@@ -96,7 +96,7 @@ class TransitionConfig(_Section):
     beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] = 32
     perceptron_epochs: Natural = 10
     perceptron_sentences: Positive = 16
-    perceptron_rate: Annotated[float, Field(gt=0)] = 0.0002
+    perceptron_rate: Annotated[float, Field(gt=0)] = 0.001
 
 
 class TrainingConfig(_Section):
