@@ -53,6 +53,7 @@ class Splits:
     parts: dict[str, list[Sentence]]  # train, dev, then the test sets
     file_sizes: dict[str, int]
     is_sample: bool = False
+    lacks_train: bool = False  # whether most of the dev file stands in for the training file
     note: str = ""
     tags: str = "gold tags"
 
@@ -135,7 +136,7 @@ def load_splits(
         notes, tags = prepared["differences"], prepared["tags"]
     parts = {name: parts[name] for name, _ in dataset.files}
     whole = Splits(dataset.title, parts, _sizes(parts), note="; ".join(notes), tags=tags)
-    return whole.cut_to(sizes)
+    return replace(whole, lacks_train="train" not in paths).cut_to(sizes)
 
 
 def load_sample(dataset: Dataset) -> Splits:

@@ -49,7 +49,7 @@ class Profile:
     corpora: Corpora
     words_a_second: Mapping[str, int]  # in training on two CPU cores, by task; for estimates
     settings: Mapping[str, Settings] = field(default_factory=dict)  # by task
-    # By the first key present of task-label, task-subset or task-dataset, and task.
+    # By task and label; else by task and data (`subset`, `dev` or a dataset); else by task.
     steps: Mapping[str, int] = field(default_factory=dict)
     seeds: tuple[int, ...] = (1,)
     deviation_seeds: tuple[int, ...] = (1, 2, 3)  # for Tables 12 and 13
@@ -65,7 +65,7 @@ class Profile:
     is_trial: bool = False  # By default only Tables 3 to 6, on the sample if need be.
     is_exact: bool = False  # Only the paper's own data will do, and it is meant for a GPU.
 
-    def config(self, recipe: Recipe, seed: int) -> Config:
+    def config(self, recipe: Recipe, seed: int, lacks_train: bool = False) -> Config:
         task, dataset, variant = recipe.task, recipe.dataset, recipe.variant
         own: Settings = {
             "inputs.words": variant.words,
@@ -80,7 +80,7 @@ class Profile:
             own["inputs.vectors"] = self.vectors.get(dataset.language, "none")
         if variant.words and self.flair and (task, dataset.language) == ("tagger", "en"):
             own["inputs.flair_forward"], own["inputs.flair_backward"] = self.flair
-        size = "subset" if recipe.on_subset else dataset.key
+        size = "subset" if recipe.on_subset else "dev" if lacks_train else dataset.key
         keys = (f"{task}-{recipe.label}", f"{task}-{size}", task)
         if steps := next((self.steps[key] for key in keys if key in self.steps), None):
             own["training.steps"] = steps
@@ -154,7 +154,9 @@ _CPU_STEPS = {
     "tree-subset": 500,
     "graph-ewt": 2800,
     "graph-subset": 600,
-    "graph": 700,  # SemEval-2016, whose open part is small
+    "graph-news": 2100,
+    "graph-text": 1400,
+    **{f"{task}-dev": 700 for task in ("tagger", "tree", "graph")},  # without a training file
 }
 _CPU_JACKKNIFE: Settings = {
     "encoder.size": 64,

@@ -43,7 +43,8 @@ class Runner:
         self._embedded: set[tuple[str, str]] = set()
 
     def config(self, job: Job) -> Config:
-        return self.study.profile.config(*job)
+        splits = self.corpora.splits(job.recipe)
+        return self.study.profile.config(*job, lacks_train=bool(splits and splits.lacks_train))
 
     def fingerprint(self, job: Job) -> str | None:
         """Of all that decides the result; None without the data."""

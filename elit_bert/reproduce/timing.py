@@ -77,7 +77,8 @@ def estimate(profile: Profile, waiting: Sequence[tuple[Job, Splits | None]]) -> 
     training = helping = 0.0
     embedded: dict[tuple[str, str], float] = {}
     for job, splits in waiting:
-        config, (train_words, all_words) = profile.config(*job), _words(profile, job.recipe, splits)
+        config = profile.config(*job, lacks_train=bool(splits and splits.lacks_train))
+        train_words, all_words = _words(profile, job.recipe, splits)
         steps, bert = config.training.steps, config.inputs.bert
         seen = (
             steps * config.training.batch_words if steps else config.training.epochs * train_words
