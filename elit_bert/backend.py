@@ -102,7 +102,7 @@ def named_parameters(block: HybridBlock) -> dict[str, Any]:
 
 
 def get_weights(block: HybridBlock) -> dict[str, np.ndarray]:
-    return {name: p.data().asnumpy() for name, p in named_parameters(block).items()}
+    return {name: p.list_data()[0].asnumpy() for name, p in named_parameters(block).items()}
 
 
 def set_weights(block: HybridBlock, weights: Mapping[str, np.ndarray], context: Context) -> None:

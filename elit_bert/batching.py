@@ -1,5 +1,6 @@
 """Group items so that padding is small and memory is bounded."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
 
@@ -44,6 +45,22 @@ def tight_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
         batches[-1].append(index)
         filled += length
     return batches
+
+
+def even_batches(lengths: Sequence[int], budget: int) -> list[list[int]]:
+    """Longest first, an even number of batches that hold about as much, padding aside.
+
+    Two lanes finish them at the same time. One that padding would double is divided further.
+    """
+    order = np.argsort(lengths, kind="stable")[::-1]
+    ends = np.cumsum(np.array(lengths)[order])
+    count = 2 * math.ceil(ends[-1] / (2 * budget))
+    parts = np.split(order, np.searchsorted(ends, ends[-1] * np.arange(1, count) / count, "right"))
+    return [
+        part[batch].tolist()
+        for part in parts
+        for batch in length_batches([lengths[index] for index in part], 2 * budget)
+    ]
 
 
 def pad_columns(rows: Sequence[np.ndarray]) -> np.ndarray:

@@ -21,7 +21,7 @@ def dense_error():
     inputs = random.normal(size=(2, 300, 128)).astype(np.float32)
     inputs[..., 5] += 30
     weight, bias = random.normal(size=(48, 128)), random.normal(size=48)
-    layer = Int8Dense(weight, bias, inputs[0], after_gelu=False)
+    layer = Int8Dense(weight, bias, inputs[0], after_gelu=False, context=mx.cpu())
     exact = inputs @ weight.T + bias
     return (layer(mx.nd.array(inputs)).asnumpy() - exact).std() / exact.std(axis=(0, 1)).mean()
 

@@ -1,19 +1,22 @@
 """Compute word vectors with BERT, one sentence at a time and with no context beyond it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from elit_bert.backend import Context, HybridBlock, to_tensor
-from elit_bert.batching import length_batches, tight_batches
+from elit_bert.batching import even_batches, length_batches, pad_columns, tight_batches
 from elit_bert.embeddings.bert_network import BertNetwork
+from elit_bert.embeddings.bert_packed import PackedBert
 from elit_bert.embeddings.bert_speed import quantize
 from elit_bert.embeddings.checkpoint import Checkpoint
 from elit_bert.embeddings.pieces import Pieces, PieceTokenizer, plan_windows
 from elit_bert.embeddings.views import View
 from elit_bert.errors import InputError
+from elit_bert.lanes import Lanes, first_lane
 
 _BATCH_PIECES = {"cpu": 1024, "gpu": 8192}
+_MIN_PIECES_FOR_LANES = 2048  # Less work would not repay copying the weights.
 _SAMPLE_SHAPES = ((6, 3), (10, 16), (4, 64))  # sentences, pieces
 
 
@@ -23,6 +26,7 @@ class BertEncoder:
     def __init__(
         self, checkpoint: Checkpoint, views: Sequence[View], context: Context, int8: bool = False
     ) -> None:
+        context = first_lane() if context.device_type == "cpu" else context
         self._views, self._context, self._size = views, context, checkpoint.size
         self._capacity = checkpoint.positions - 2  # [CLS] and [SEP]
         self._layer_sets = sorted({view.layers for view in views})
@@ -33,8 +37,12 @@ class BertEncoder:
                 raise InputError("an int8 encoder runs only on a CPU; pass --device cpu")
             samples = _random_pieces(checkpoint.config["vocab_size"], self._capacity)
             cells = self.network.bert.encoder.transformer_cells
-            quantize(cells, lambda: [self._run(rows) for rows in samples])
+            framed = [list(map(self._framed, rows)) for rows in samples]
+            quantize(cells, lambda: list(map(self._run, framed)), context)
+        self._packed = PackedBert(self.network)
+        self._lanes = Lanes(self._packed)
         self.network.hybridize()
+        self._packed.hybridize()
 
     def encode(
         self,
@@ -54,17 +62,14 @@ class BertEncoder:
             np.empty((len(self._layer_sets), len(pieces.ids), self._size), np.float32)
             for pieces in split
         ]
-        lengths = [window.stop - window.start + 2 for _, window in windows]
-        group = tight_batches if self._context.device_type == "cpu" else length_batches
-        for batch in group(lengths, budget or _BATCH_PIECES[self._context.device_type]):
-            members = [windows[position] for position in batch]
-            outputs = self._run([split[index].ids[w.start : w.stop] for index, w in members])
-            for row, (index, window) in enumerate(members):
-                shift = 1 - window.start  # 1 for [CLS]
-                kept = outputs[:, row, window.keep_start + shift : window.keep_stop + shift]
-                states[index][:, window.keep_start : window.keep_stop] = kept
-            if advance:
-                advance(sum(len(sentences[index]) for index, w in members if w.start == 0))
+        rows = [self._framed(split[index].ids[w.start : w.stop]) for index, w in windows]
+        for row, outputs in self._outputs(rows, budget or _BATCH_PIECES[self._context.device_type]):
+            index, window = windows[row]
+            shift = 1 - window.start  # 1 for [CLS]
+            kept = outputs[:, window.keep_start + shift : window.keep_stop + shift]
+            states[index][:, window.keep_start : window.keep_stop] = kept
+            if advance and window.start == 0:
+                advance(len(sentences[index]))
         return {
             view: [
                 _pool(state[self._layer_sets.index(view.layers)], pieces, view.pooling)
@@ -76,12 +81,27 @@ class BertEncoder:
     def networks(self) -> list[tuple[str, HybridBlock, list[str]]]:
         return [("bert", self.network, ["pieces", "lengths"])]
 
+    def _framed(self, pieces: np.ndarray) -> np.ndarray:
+        return np.concatenate([[self.tokenizer.first], pieces, [self.tokenizer.last]])
+
+    def _outputs(self, rows: list[np.ndarray], budget: int) -> Iterator[tuple[int, np.ndarray]]:
+        """Each row's number, with its [layer sets, length or more, size]."""
+        lengths, on_cpu = [len(row) for row in rows], self._context.device_type == "cpu"
+        if not on_cpu or sum(lengths) < _MIN_PIECES_FOR_LANES:
+            for batch in (tight_batches if on_cpu else length_batches)(lengths, budget):
+                outputs = self._run([rows[row] for row in batch])
+                yield from zip(batch, outputs.swapaxes(0, 1), strict=True)
+            return
+        batches = even_batches(lengths, budget)
+        results = self._lanes.map([self._packed.inputs([rows[i] for i in b]) for b in batches])
+        for batch, means in zip(batches, results, strict=True):
+            ends = np.cumsum([lengths[row] for row in batch])
+            yield from zip(batch, np.split(np.stack(means)[:, :, 0], ends[:-1], 1), strict=True)
+
     def _run(self, rows: list[np.ndarray]) -> np.ndarray:
-        lengths = np.array([len(row) + 2 for row in rows], np.float32)
-        padded = np.zeros((len(rows), int(lengths.max())), np.int32)
-        for target, row in zip(padded, rows, strict=True):
-            target[: len(row) + 2] = [self.tokenizer.first, *row, self.tokenizer.last]
-        outputs = self.network(to_tensor(padded, self._context), to_tensor(lengths, self._context))
+        pieces = np.ascontiguousarray(pad_columns(rows).T, np.int32)
+        lengths = np.array([len(row) for row in rows], np.float32)
+        outputs = self.network(to_tensor(pieces, self._context), to_tensor(lengths, self._context))
         # -> [layer sets, batch, length, size]
         return np.stack([output.asnumpy() for output in outputs])
 

@@ -75,7 +75,10 @@ class BertNetwork(HybridBlock):
 
     def hybrid_forward(self, F: Backend, pieces: Tensor, lengths: Tensor) -> list[Tensor]:
         # pieces: [batch, length], lengths: [batch] -> each [batch, length, size]
-        outputs = self.bert(pieces, F.zeros_like(pieces), lengths)
+        return self.means(F, self.bert(pieces, F.zeros_like(pieces), lengths))
+
+    def means(self, F: Backend, outputs: Sequence[Tensor]) -> list[Tensor]:
+        """Of the outputs of every layer."""
         return [
             F.add_n(*(outputs[layer - 1] for layer in layers)) / len(layers)
             for layers in self._layer_sets

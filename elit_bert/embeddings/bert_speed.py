@@ -1,12 +1,20 @@
 """Faster stand-ins for parts of GluonNLP's BERT layers, which are frozen here."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from elit_bert.backend import Backend, Context, HybridBlock, Tensor, get_weights, nn, set_weights
 from elit_bert.layers.int8 import Int8Dense
+
+
+class Packing(NamedTuple):
+    """How sentences that lie end to end are padded for attention, and put back."""
+
+    padded: Tensor  # [length, batch], each the place of a piece
+    unpadded: Tensor  # [pieces, 1], each position * batch + sentence
+    mask: Tensor  # [batch, 1, length], which is added to the scores
 
 
 class JoinedAttention(HybridBlock):
@@ -24,15 +32,30 @@ class JoinedAttention(HybridBlock):
             joined[kind] = by_head.reshape(3 * size, *parts[0].shape[1:])
         set_weights(self.project, joined, context)
 
-    def hybrid_forward(self, F: Backend, inputs: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def hybrid_forward(
+        self, F: Backend, inputs: Tensor, lengths: Tensor | Packing
+    ) -> tuple[Tensor, Tensor]:
         # inputs: [length, batch, size], lengths: [batch, length], a sentence's in each of its cells
         # -> [length, batch, size], and the weights [batch * heads, query, key]
         projected = self.project(inputs)
+        if isinstance(lengths, list | tuple):  # Gluon hands a `Packing` on as a plain list.
+            return self._attend_packed(F, projected, Packing(*lengths))
         scores = F.contrib.interleaved_matmul_selfatt_qk(projected, heads=self._heads)
         lengths = F.repeat(lengths, repeats=self._heads, axis=0)
         weights = F.softmax(scores, length=lengths, use_length=True)
         read = F.contrib.interleaved_matmul_selfatt_valatt(projected, weights, heads=self._heads)
         return read, weights
+
+    def _attend_packed(
+        self, F: Backend, projected: Tensor, packing: Packing
+    ) -> tuple[Tensor, Tensor]:
+        # projected: [pieces, 1, 3 * size] -> [pieces, 1, size], and the weights
+        projected = F.take(F.reshape(projected, (-3, 0)), packing.padded)
+        scores = F.contrib.interleaved_matmul_selfatt_qk(projected, heads=self._heads)
+        # Unlike the softmax that takes lengths, the plain one is vectorized.
+        weights = F.softmax(F.broadcast_add(scores, F.repeat(packing.mask, self._heads, axis=0)))
+        read = F.contrib.interleaved_matmul_selfatt_valatt(projected, weights, heads=self._heads)
+        return F.take(F.reshape(read, (-3, 0)), packing.unpadded), weights
 
 
 def join_projections(cells: HybridBlock, heads: int, context: Context) -> None:
@@ -40,7 +63,7 @@ def join_projections(cells: HybridBlock, heads: int, context: Context) -> None:
         _replace(cell, "attention_cell", JoinedAttention(cell.attention_cell, heads, context))
 
 
-def quantize(cells: HybridBlock, run_samples: Callable[[], object]) -> None:
+def quantize(cells: HybridBlock, run_samples: Callable[[], object], context: Context) -> None:
     """Make every dense layer an 8-bit one, with the ranges that `run_samples` gives its inputs."""
     seen: dict[HybridBlock, list[np.ndarray]] = {}
 
@@ -54,7 +77,7 @@ def quantize(cells: HybridBlock, run_samples: Callable[[], object]) -> None:
     for parent, name in _dense_layers(cells):
         dense = getattr(parent, name)
         weights, samples = get_weights(dense), np.concatenate(seen.pop(dense))
-        quantized = Int8Dense(weights["weight"], weights["bias"], samples, name == "ffn_2")
+        quantized = Int8Dense(weights["weight"], weights["bias"], samples, name == "ffn_2", context)
         _replace(parent, name, quantized)
 
 

@@ -28,7 +28,7 @@ def translate(block: HybridBlock, example: Mapping[str, Tensor]) -> Any:
         if name in given:
             values.append(given[name][0])
         elif operator == "null":
-            make.arrays[name] = parameters[name].data().asnumpy()
+            make.arrays[name] = parameters[name].list_data()[0].asnumpy()
             values.append(name)
         elif operator in TRANSLATORS:
             sources = [source for source, *_ in node["inputs"]]

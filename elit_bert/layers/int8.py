@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from elit_bert.backend import Backend, HybridBlock, Tensor, mx, to_tensor
+from elit_bert.backend import Backend, Context, HybridBlock, Tensor, mx, to_tensor
 
 _LARGEST = 127
 _SCALE = 127.5  # MXNet multiplies the range -1 to 1 by this.
@@ -19,10 +19,15 @@ class Int8Dense(HybridBlock):
     """`samples` are typical inputs, [count, inputs]."""
 
     def __init__(
-        self, weight: np.ndarray, bias: np.ndarray, samples: np.ndarray, after_gelu: bool
+        self,
+        weight: np.ndarray,
+        bias: np.ndarray,
+        samples: np.ndarray,
+        after_gelu: bool,
+        context: Context,
     ) -> None:
         super().__init__()
-        self._outputs = len(weight)
+        self._outputs, self._context = len(weight), context
         # Chosen by the error of RoBERTa's vectors. After a GELU, few features are ever large.
         common, share = (0.98, 0.8) if after_gelu else (0.5, 0.65)
         reach = np.abs(samples).max(axis=0)
@@ -45,7 +50,7 @@ class Int8Dense(HybridBlock):
 
     def _hold(self, name: str, value: np.ndarray) -> None:
         parameter = self.params.get(name, shape=value.shape, dtype=value.dtype, grad_req="null")
-        parameter._load_init(to_tensor(value, mx.cpu()), mx.cpu())
+        parameter._load_init(to_tensor(value, self._context), self._context)
         setattr(self, name, parameter)
 
     def hybrid_forward(

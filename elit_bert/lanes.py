@@ -1,0 +1,80 @@
+"""Run a frozen network on two batches at once, each with half of the CPU threads.
+
+Threads that share one operator wait for each other hundreds of times a batch. Two lanes never
+meet, at the price of a second copy of the weights.
+"""
+
+import ctypes
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+
+from elit_bert import runtime
+from elit_bert.backend import Context, HybridBlock, mx, to_tensor
+
+# Each CPU context has a worker thread. All waiting goes through that of cpu(0), so it stays free.
+_LANES = (mx.cpu(1), mx.cpu(2))
+_QUEUEING = threading.Lock()  # Gluon is not thread-safe, but only queues work, which is quick.
+
+
+def first_lane() -> Context:
+    return _LANES[0]
+
+
+class Lanes:
+    """The network's weights are on `first_lane()`, and are copied when `map` needs that."""
+
+    def __init__(self, network: HybridBlock) -> None:
+        self._network, self._is_copied = network, False
+
+    def map(self, batches: Sequence[Sequence[np.ndarray]]) -> Iterator[list[np.ndarray]]:
+        """The network's outputs for each batch of inputs, in order."""
+        if runtime.threads() == 1:
+            yield from (self._run(batch, first_lane()) for batch in batches)
+            return
+        if not self._is_copied:
+            self._network.collect_params().reset_ctx(list(_LANES))
+            self._is_copied = True
+        # MXNet keeps scratch memory for each calling thread, and work that shares any runs in
+        # turn. So each lane has a caller of its own.
+        free, own = list(_LANES), threading.local()
+        callers = ThreadPoolExecutor(2, initializer=lambda: setattr(own, "lane", free.pop()))
+        with _threads_divided(), callers:
+            yield from callers.map(lambda batch: self._run(batch, own.lane), batches)
+
+    def _run(self, batch: Sequence[np.ndarray], context: Context) -> list[np.ndarray]:
+        with _QUEUEING:
+            outputs = self._network(*(to_tensor(array, context) for array in batch))
+        return [output.asnumpy() for output in outputs]
+
+
+@contextmanager
+def _threads_divided() -> Iterator[None]:
+    total = runtime.threads()
+    for lane, share in zip(_LANES, (total - total // 2, total // 2), strict=True):
+        _set_worker_threads(lane, share)
+    try:
+        yield
+    finally:
+        for lane in _LANES:
+            _set_worker_threads(lane, total)
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+def _set_own_threads(_: int, count: int) -> None:
+    mx.base._LIB.MXSetNumOMPThreads(count)
+
+
+def _set_worker_threads(context: Context, count: int) -> None:
+    """OpenMP's count belongs to the thread that sets it, so the context's worker has to."""
+    done = mx.nd.zeros(1, context)
+    device = (ctypes.c_int * 2)(context.device_typeid, context.device_id)
+    written = mx.base.c_handle_array([done])
+    status = mx.base._LIB.MXEnginePushSyncND(
+        _set_own_threads, ctypes.c_void_p(count), None, device, None, 0, written, 1, None, 0, None
+    )
+    mx.base.check_call(status)
+    done.wait_to_read()
