@@ -2,7 +2,7 @@
 
 Loading is not timed, and no vector is cached. Run it on an idle machine, after
 transition_on_ewt.py and joint_on_treebanks.py have put their models into --models. The plot also
-shows those of fast_on_ewt.py and build_english.py, if they are there.
+shows the tree parser of fast_on_ewt.py, if it is there, and the included model.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from statistics import median
 
 import elit_bert
 from common import MODELS, files_of
+from elit_bert.api import ENGLISH_MODELS
 from elit_bert.embeddings.defaults import ENGLISH_BERT
 from elit_bert.reproduce.datasets import EWT
 from elit_bert.tasks.description import read_description
@@ -26,9 +27,9 @@ WORKS = ("transition", "paper", "bert", "joint", "plot")
 _TREE = ("upos", "head", "deprel")
 _OURS = {  # by folder: the name, and the timer's beam and precision
     "ewt": [("joint", 0, "float32"), ("joint, int8", 0, "int8")],
-    "ewt-no-bert": [("joint without BERT", 0, "float32")],
     "tree": [("tree", 0, "float32")],
     "integrated": [(f"transition, beam {beam}", beam, "float32") for beam in (1, 8)],
+    "pipelined": [("pipelined transition, beam 8", 8, "float32")],
     "linear": [("linear transition, beam 8", 8, "float32")],
 }
 
@@ -80,9 +81,10 @@ class Benchmark:
     def _points(self) -> Iterator[Point]:
         words = sum(map(len, self._test))
 
-        def point(name: str, seconds: float, side: Side) -> Point:
+        def point(name: str, seconds: float | None, side: Side) -> Point:
             report = side.run(self._cores)
-            title, rate = f"{name} ({seconds / 60:.0f} min)", words / report["seconds"]
+            title = name if seconds is None else f"{name} ({seconds / 60:.0f} min)"
+            rate = words / report["seconds"]
             return Point(title, side.timer == "elit_bert", rate, score(self._test, report))
 
         for folder, variants in _OURS.items():
@@ -90,6 +92,8 @@ class Benchmark:
                 for name, *options in variants:
                     side = Side("elit_bert", ["parse", model, self._forms, *options])
                     yield point(str(name), result["seconds"], side)
+        included = Side("elit_bert", ["parse", ENGLISH_MODELS[-1], self._forms])
+        yield point("joint without BERT, as included", None, included)
         model, seconds = self._udpipe
         yield point(
             "UDPipe 1, one iteration", seconds, Side("udpipe", ["parse", model, self._forms, 5])
