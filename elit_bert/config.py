@@ -59,6 +59,7 @@ class EncoderConfig(_Section):
     recurrent_dropout: Rate = 0.0
     residual: bool = False
     bert_after_layer: Natural = 0
+    tagging_size: Natural = 0
     attention_size: Natural = 0
     init: Literal["uniform", "orthonormal"] = "uniform"
 

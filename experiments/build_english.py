@@ -13,13 +13,14 @@ from elit_bert.storage.arrays import load_arrays, save_arrays
 from elit_bert.tasks.description import DESCRIPTION_FILE, WEIGHTS_FILE
 from segmenter_on_treebanks import raw_text
 
-# Without BERT, the words and their spelling need more room. The graph is left out for speed.
+# Without BERT, the words and their spelling need more room. The graph and the tagging layer are
+# left out for speed and size.
 _JOINT = {
     "inputs.word_size": 100,
     "inputs.spelling_size": 32,
+    "encoder.tagging_size": 0,
     "head.graph": False,
     "training.epochs": 16,
-    "training.learning_rate": 0.004,
 }
 RUNS = {"segmenter": ("ewt-segmenter", {}), "joint": ("ewt-no-bert", _JOINT)}
 _SHOWN = ("words", "sentences", "upos", "xpos", "ufeats", "lemma", "uas", "las")

@@ -40,7 +40,7 @@ def test_attention_replaces_each_state_with_a_weighted_mean(train_small):
     model = train_small("tagger", ATTENTION)
     sentence = next(elit_bert.read(TEST))
     encoder, arguments = model.network.encoder, model.featurizer.examples([sentence])
-    read = encoder._read(*model._encoder_arguments(arguments), None).asnumpy()[:, 0]
+    read = encoder._read(*model._encoder_arguments(arguments), None)[1].asnumpy()[:, 0]
     query, key = (
         read @ dense.weight.data().asnumpy().T + dense.bias.data().asnumpy()
         for dense in (encoder.attention.weights.query, encoder.attention.weights.key)

@@ -27,7 +27,7 @@ def run_with_onnx_runtime(model, folder):
             inputs = dict(zip(guide[path.name]["inputs"], arrays, strict=True))
             outputs = list(map(mx.nd.array, session.run(None, inputs)))
             called.add(path.name)
-            return outputs if path.name == "bert.onnx" else outputs[0]
+            return outputs if path.name == "bert.onnx" or outputs[1:] else outputs[0]
 
         part.block.forward = forward
     return guide, called

@@ -59,6 +59,16 @@ def test_it_learns_just_the_columns_that_the_file_has(lacking, train_small):
     assert model.columns == [column for column in EVERY_COLUMN if column not in lacking]
 
 
+def test_the_tagging_layer_goes_with_the_tags_and_is_carried_over(train_small, tmp_path):
+    name, frozen = "encoder.tagging.hidden.dense.weight", {"training.learning_rate": 1e-12}
+    first = train_small("joint", out="first").weights()[name]
+    again = train_small("joint", frozen, init=tmp_path / "first", seed=2, out="again")
+    np.testing.assert_allclose(again.weights()[name], first, atol=1e-7)
+    trees = without(["upos", "xpos", "feats", "lemma"])
+    assert name not in train_small("joint", corpus=trees, init=tmp_path / "first").weights()
+    assert name in train_small("joint", init=tmp_path / "model", out="tags").weights()
+
+
 def test_columns_can_be_left_out_but_not_made_up(train_small):
     model = train_small("joint", {"head.graph": False, "head.columns": "upos"})
     assert model.columns == ["upos", "lemma", "head", "deprel"]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
-from elit_bert.layers.initializers import Computed
 
 
 def join(F: Backend, parts: Sequence[Tensor]) -> Tensor:
@@ -29,7 +28,9 @@ def shared_dropout(rate: float) -> HybridBlock:
 class MLP(HybridBlock):
     """One leaky ReLU layer, then dropout."""
 
-    def __init__(self, input_size: int, size: int, dropout: float, initializer: Computed) -> None:
+    def __init__(
+        self, input_size: int, size: int, dropout: float, initializer: mx.init.Initializer
+    ) -> None:
         super().__init__()
         self.dense = nn.Dense(
             size, flatten=False, in_units=input_size, weight_initializer=initializer

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
 from elit_bert.config import EncoderConfig
 from elit_bert.layers.attention import SelfAttention
-from elit_bert.layers.common import join, shared_dropout
+from elit_bert.layers.common import MLP, join, shared_dropout
 from elit_bert.layers.frozen import LayerMix, Standardizer
 from elit_bert.layers.lstm import BiLSTM, LateInput
 
@@ -75,13 +75,34 @@ class InputLayer(HybridBlock):
         return join(F, [F.broadcast_mul(word, word_kept * scale), tag])
 
 
+class TaggingLayer(HybridBlock):
+    """A hidden layer for tags and lemmas alone, which also reads each word's own inputs.
+
+    Without it, they compete with the parser for the BiLSTM's states.
+    """
+
+    def __init__(self, input_size: int, state_size: int, config: EncoderConfig) -> None:
+        super().__init__()
+        self.dropout = shared_dropout(config.input_dropout)
+        width = input_size + state_size
+        self.hidden = MLP(width, config.tagging_size, config.dropout, mx.init.Xavier())
+
+    def hybrid_forward(self, F: Backend, words: Tensor, states: Tensor) -> Tensor:
+        # words: [length, batch, input size], states: [length, batch, state size]
+        # -> [length, batch, tagging size]
+        return self.hidden(join(F, [self.dropout(words), states]))
+
+
 class Encoder(HybridBlock):
     """Inputs, dropout, an optional projection, the BiLSTM, optional attention, dropout again.
 
     With `late_size`, the last input is that wide and joins at a hidden layer (the paper's F^h).
+    With `tagging`, a `TaggingLayer` gives a second output.
     """
 
-    def __init__(self, inputs: InputLayer, config: EncoderConfig, late_size: int = 0) -> None:
+    def __init__(
+        self, inputs: InputLayer, config: EncoderConfig, late_size: int = 0, tagging: bool = False
+    ) -> None:
         super().__init__()
         self._late = LateInput(config.bert_after_layer, late_size) if late_size else None
         self.late_dropout = nn.Dropout(inputs.token_dropout, axes=(2,))  # of whole vectors
@@ -111,6 +132,7 @@ class Encoder(HybridBlock):
         self.attention = None
         if config.attention_size:
             self.attention = SelfAttention(self.size, config.attention_size, config.dropout)
+        self.tagging = TaggingLayer(inputs.size, self.size, config) if tagging else None
 
     def hybrid_forward(
         self,
@@ -118,17 +140,22 @@ class Encoder(HybridBlock):
         inputs: list[Tensor],
         lengths: Tensor,
         state_masks: list[Tensor] | None = None,
-    ) -> Tensor:
-        # lengths: [batch] -> [length, batch, size]
-        states = self._read(inputs, lengths, state_masks)
-        return self.after(states if self.attention is None else self.attention(states, lengths))
+    ) -> Tensor | list[Tensor]:
+        # lengths: [batch] -> [length, batch, size], and the tagging layer's states if there is one
+        words, states = self._read(inputs, lengths, state_masks)
+        states = self.after(states if self.attention is None else self.attention(states, lengths))
+        return states if self.tagging is None else [states, self.tagging(words, states)]
 
     def attention_weights(self, inputs: list[Tensor], lengths: Tensor) -> Tensor:
         # -> [batch, query, key]
         if self.attention is None:
             raise ValueError("this encoder has no attention")
-        return self.attention.weights(self._read(inputs, lengths, None), lengths)
+        return self.attention.weights(self._read(inputs, lengths, None)[1], lengths)
 
-    def _read(self, inputs: list[Tensor], lengths: Tensor, masks: list[Tensor] | None) -> Tensor:
+    def _read(
+        self, inputs: list[Tensor], lengths: Tensor, masks: list[Tensor] | None
+    ) -> tuple[Tensor, Tensor]:
+        """The words' joined inputs, and the BiLSTM's states."""
         early, late = (inputs[:-1], self.late_dropout(inputs[-1])) if self._late else (inputs, None)
-        return self.bilstm(self.before(self.inputs(early)), lengths, masks, late)
+        words = self.inputs(early)
+        return words, self.bilstm(self.before(words), lengths, masks, late)

@@ -51,6 +51,9 @@ class NetworkTask(Task):
     @abstractmethod
     def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]: ...
 
+    def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
+        return False
+
     def as_taught(self, sentences: Sequence[Sentence]) -> Sequence[Sentence]:
         """The training sentences as the heads' losses should see them."""
         return sentences

@@ -84,14 +84,19 @@ class JointTask(NetworkTask):
                 labels |= {prefix + k: v for k, v in task.collect_labels(config, sentences).items()}
         return labels
 
+    def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
+        has_tags = any(column in labels for column in (*TAG_COLUMNS, "feats", "lemma"))
+        return has_tags and config.encoder.tagging_size > 0
+
     def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
         def arc_labels(prefix: str) -> ArcLabels:
             return ArcLabels(*(labels[prefix + kind] for kind in ArcLabels._fields))
 
         columns = [column for column in (*TAG_COLUMNS, "feats") if column in labels]
-        heads: list[Head] = [ClassHead(input_size, c, labels[c], first=1) for c in columns]
+        tagging_size = config.encoder.tagging_size or input_size
+        heads: list[Head] = [ClassHead(tagging_size, c, labels[c], first=1) for c in columns]
         if config.head.lemmas:
-            heads.append(LemmaHead(input_size, labels["lemma"], first=1))
+            heads.append(LemmaHead(tagging_size, labels["lemma"], first=1))
         if config.head.tree:
             # A tree's labels are few, and do not name a child as enhanced ones do.
             plain = config.updated({"head.child_size": 0, "head.split_subtypes": False})

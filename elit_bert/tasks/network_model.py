@@ -49,7 +49,8 @@ class NetworkModel(Model):
         )
         for name, entries in description.vocabularies.items():
             name_rows(getattr(inputs, name), [*RESERVED_ENTRIES, *entries])
-        encoder = Encoder(inputs, config.encoder, self.featurizer.late_size)
+        tagging = task.uses_tagging_layer(config, description.labels)
+        encoder = Encoder(inputs, config.encoder, self.featurizer.late_size, tagging)
         self.network = Network(encoder, task.build_heads(config, description.labels, encoder.size))
         self.network.hybridize()
 
@@ -92,11 +93,11 @@ class NetworkModel(Model):
     def annotate_examples(
         self, sentences: Sequence[Sentence], examples: Sequence[Example], budget: int | None = None
     ) -> None:
-        budget = budget or _BATCH_WORDS[self.context.device_type]
+        network, budget = self.network, budget or _BATCH_WORDS[self.context.device_type]
         group = tight_batches if self.context.device_type == "cpu" else length_batches
         for batch in group([len(sentence) + 1 for sentence in sentences], budget):
-            states = self.network.encoder(*self._encoder_arguments([examples[i] for i in batch]))
-            for head in self.network.heads:
+            encoded = network.encoder(*self._encoder_arguments([examples[i] for i in batch]))
+            for head, states in zip(network.heads, network.states_by_head(encoded), strict=True):
                 head.annotate(states, [sentences[index] for index in batch])
 
     def attention(self, sentence: Sentence) -> np.ndarray:

@@ -103,6 +103,7 @@ _JOINT: Settings = _FAST_GRAPH | {
     "encoder.input_dropout": 0.25,
     "encoder.size": 192,
     "encoder.dropout": 0.25,
+    "encoder.tagging_size": 384,
     "head.lemmas": "auto",
     "head.label_product": "elementwise",
     "head.label_size": 128,
@@ -111,7 +112,7 @@ _JOINT: Settings = _FAST_GRAPH | {
     "training.epochs": 40,
     "training.batch_words": 800,
     "training.min_batches": 60,
-    "training.learning_rate": 0.003,
+    "training.learning_rate": 0.004,
     "training.average": 0.998,
 }
 _SEGMENTER: Settings = _FAST | {

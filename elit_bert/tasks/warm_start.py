@@ -55,7 +55,9 @@ class WarmStart:
     def copy_weights(self, model: NetworkModel) -> None:
         """New labels, words and heads keep the weights that they were initialized with."""
         old, new = self.model.network, model.network
-        self._copy(old.encoder, new.encoder)
+        # Where one of the two learns no tags, it has no tagging layer.
+        in_both = old.encoder.tagging is not None and new.encoder.tagging is not None
+        self._copy(old.encoder, new.encoder, skip=() if in_both else ("tagging.",))
         heads = {head.columns: head for head in new.heads}
         for head in old.heads:
             if head.columns in heads:
@@ -63,9 +65,11 @@ class WarmStart:
             else:
                 log.warning("unlike %s, this model does not learn %s", self.folder, head.columns[0])
 
-    def _copy(self, source: HybridBlock, target: HybridBlock) -> None:
+    def _copy(self, source: HybridBlock, target: HybridBlock, skip: tuple[str, ...] = ()) -> None:
         old, new = named_parameters(source), named_parameters(target)
         for name in sorted(old.keys() | new.keys()):
+            if name.startswith(skip):
+                continue
             try:
                 if name not in old or name not in new:
                     raise ValueError("only one of the two has it")

@@ -24,7 +24,8 @@ TINY = {
     "training.eval_steps": 150,
     "training.learning_rate": 0.03,
 }
-JOINT = TINY | {"head.child_size": 4, "inputs.layers": "1-3", "inputs.mix_layers": True}
+JOINT = TINY | {"head.child_size": 4, "encoder.tagging_size": 6}
+MIXED = JOINT | {"encoder.tagging_size": 0, "inputs.layers": "1-3", "inputs.mix_layers": True}
 TRANSITION = TINY | {
     "transition.first_size": 12,
     "transition.second_size": 8,
@@ -58,7 +59,8 @@ def main():
             "graph": ("graph", TRAIN, TINY | {"head.child_size": 4}, {"vectors": "vectors.txt"}),
             "transition": ("transition", few, TRANSITION, {}),
             "linear": ("transition", few[:4], TRANSITION | {"transition.model": "linear"}, {}),
-            "joint": ("joint", with_feats(TRAIN), JOINT, {"bert": bert}),
+            "joint": ("joint", with_feats(TRAIN), MIXED, {"bert": bert}),
+            "joint-tagging": ("joint", with_feats(TRAIN), JOINT, {}),
             "segmenter": ("segmenter", TRAIN, TINY, {}),
         }.items():
             if (out / name).exists():
