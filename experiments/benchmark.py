@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS)
     parser.add_argument("--models", type=Path, default=MODELS)
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
-    parser.add_argument("--supar-minutes", type=float, default=10, help="of training, for the plot")
+    parser.add_argument("--supar-minutes", type=float, default=10.0, help="for the plot")
     parser.add_argument("--plot", type=Path, default=Path("speed.png"), metavar="FILE.png")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
