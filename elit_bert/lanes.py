@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from elit_bert.backend import Context, HybridBlock, mx, to_tensor
 
 # Each CPU context has a worker thread. All waiting goes through that of cpu(0), so it stays free.
 _LANES = (mx.cpu(1), mx.cpu(2))
+_OWN = threading.local()  # a caller's lane
 _QUEUEING = threading.Lock()  # Gluon is not thread-safe, but only queues work, which is quick.
 
 
@@ -38,17 +40,24 @@ class Lanes:
         if not self._is_copied:
             self._network.collect_params().reset_ctx(list(_LANES))
             self._is_copied = True
-        # MXNet keeps scratch memory for each calling thread, and work that shares any runs in
-        # turn. So each lane has a caller of its own.
-        free, own = list(_LANES), threading.local()
-        callers = ThreadPoolExecutor(2, initializer=lambda: setattr(own, "lane", free.pop()))
-        with _threads_divided(), callers:
-            yield from callers.map(lambda batch: self._run(batch, own.lane), batches)
+        with _threads_divided():
+            yield from _callers().map(lambda batch: self._run(batch, _OWN.lane), batches)
 
     def _run(self, batch: Sequence[np.ndarray], context: Context) -> list[np.ndarray]:
         with _QUEUEING:
             outputs = self._network(*(to_tensor(array, context) for array in batch))
         return [output.asnumpy() for output in outputs]
+
+
+@cache
+def _callers() -> ThreadPoolExecutor:
+    """One for each lane, kept for good.
+
+    MXNet has scratch memory for each calling thread. Work that shares any runs in turn, and it
+    is not freed when its thread ends.
+    """
+    free = list(_LANES)
+    return ThreadPoolExecutor(len(free), initializer=lambda: setattr(_OWN, "lane", free.pop()))
 
 
 @contextmanager

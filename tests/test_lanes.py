@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -44,3 +46,12 @@ def test_an_error_in_a_lane_reaches_the_caller_and_the_lanes_go_on(monkeypatch):
     with pytest.raises(mx.MXNetError):
         list(lanes.map(batches))
     assert [second.tolist() for _, second in lanes.map(batches[::2])] == [[1], [2, 3]]
+
+
+def test_the_calling_threads_are_reused_since_mxnet_keeps_the_memory_of_each(monkeypatch):
+    monkeypatch.setattr(runtime, "threads", lambda: 2)
+    network, callers = Halves(), set()
+    network.register_forward_pre_hook(lambda *_: callers.add(threading.current_thread()))
+    for _ in range(5):
+        list(Lanes(network).map([[np.zeros(2, np.float32)]] * 4))
+    assert 1 <= len(callers) <= 2
