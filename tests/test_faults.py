@@ -5,6 +5,7 @@ import json
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -102,7 +103,16 @@ def test_a_full_disk_stops_prediction_by_name(train_small, file, tmp_path):
     out = file("earlier", "out")
     command = command_line("predict", TRAIN, "--model", tmp_path / "model", "-o", out)
     assert str(out) in run_with_little_space(command, 20_000)
-    assert out.read_text() == "earlier" and not hidden(tmp_path)
+    assert out.read_text() == "earlier"
+    # A slow run has noted its progress by then, and keeps what it needs to resume.
+    assert sorted(hidden(tmp_path)) in ([], [".out.notes", ".out.unfinished"])
+
+
+def test_notes_that_a_killed_attempt_half_wrote_are_removed(tmp_path):
+    (tmp_path / f"..out.notes.{socket.gethostname()}-99999999-00.partial").touch()
+    with unfinished(tmp_path / "out", wait=False) as attempt:
+        attempt.finish()
+    assert not hidden(tmp_path)
 
 
 def test_a_forced_run_keeps_the_earlier_model_through_a_full_disk(train_small, tmp_path):

@@ -25,9 +25,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
         return
     path = path.resolve()  # Write through a symbolic link.
     path.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".{path.name}.{socket.gethostname()}-"
-    _remove_abandoned(path.parent, prefix)
-    partial = path.with_name(f"{prefix}{os.getpid()}-{secrets.token_hex(4)}.partial")
+    remove_abandoned(path)
+    partial = path.with_name(f"{_prefix(path)}{os.getpid()}-{secrets.token_hex(4)}.partial")
     try:
         with naming(path):
             yield partial
@@ -38,9 +37,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _remove_abandoned(folder: Path, prefix: str) -> None:
-    """A killed process cannot remove its own partial file."""
-    for partial in folder.glob(f"{glob.escape(prefix)}*.partial"):
+def _prefix(path: Path) -> str:
+    return f".{path.name}.{socket.gethostname()}-"
+
+
+def remove_abandoned(path: Path) -> None:
+    """A process that was killed while writing `path` cannot remove its own partial file."""
+    prefix = _prefix(path)
+    for partial in path.parent.glob(f"{glob.escape(prefix)}*.partial"):
         process = partial.name.removeprefix(prefix).partition("-")[0]
         if process.isdecimal() and not Path("/proc", process).exists():
             partial.unlink(missing_ok=True)

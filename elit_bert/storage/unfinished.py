@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from elit_bert.errors import InputError
-from elit_bert.storage.atomic import naming, read_json, write_json
+from elit_bert.storage.atomic import naming, read_json, remove_abandoned, write_json
 
 
 class Unfinished:
@@ -17,6 +17,7 @@ class Unfinished:
     def __init__(self, target: Path, path: Path, output: BinaryIO) -> None:
         self.path, self.output, self._target = path, output, target
         self._notes = path.with_suffix(".notes")
+        remove_abandoned(self._notes)  # This attempt may end before it writes any.
 
     @property
     def size(self) -> int:
