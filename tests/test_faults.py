@@ -45,6 +45,13 @@ def run_with_little_space(command, size):
     return done.stderr.splitlines()[-1]
 
 
+def noting_every(seconds, *arguments):
+    """A command line that notes a prediction's progress so often."""
+    code = f"from elit_bert.corpus import resumable; resumable.NOTE_SECONDS = {seconds}\n"
+    code += "from elit_bert.cli.main import main; raise SystemExit(main())"
+    return [sys.executable, "-c", code, *map(str, arguments)]
+
+
 def hidden(folder):
     return [path.name for path in folder.rglob(".*") if path.name != ".lock"]
 
@@ -60,9 +67,7 @@ def test_a_stopped_prediction_keeps_the_old_file_and_resumes(
     train_small("tagger")
     text, out = varied_text(file, 2500), file("earlier", "out")
     command = ["predict", str(text), "--model", str(tmp_path / "model"), "-o"]
-    noting_often = "from elit_bert.corpus import resumable; resumable.NOTE_SECONDS = 0\n"
-    noting_often += "from elit_bert.cli.main import main; raise SystemExit(main())"
-    stopped = [sys.executable, "-c", noting_often, *command, out]
+    stopped = noting_every(0, *command, out)
     found, said = stop_when(stopped, (tmp_path / ".out.notes").exists, how)
     assert found == status and "Traceback" not in said and out.read_text() == "earlier"
     assert main([*command, str(out)]) == 0 and "resuming after sentence" in capsys.readouterr().err
@@ -101,11 +106,10 @@ def test_two_processes_do_not_write_one_output(tmp_path):
 def test_a_full_disk_stops_prediction_by_name(train_small, file, tmp_path):
     train_small("tagger")
     out = file("earlier", "out")
-    command = command_line("predict", TRAIN, "--model", tmp_path / "model", "-o", out)
+    # However slow the machine, no progress is noted, so nothing is kept for resuming.
+    command = noting_every(1000, "predict", TRAIN, "--model", tmp_path / "model", "-o", out)
     assert str(out) in run_with_little_space(command, 20_000)
-    assert out.read_text() == "earlier"
-    # A slow run has noted its progress by then, and keeps what it needs to resume.
-    assert sorted(hidden(tmp_path)) in ([], [".out.notes", ".out.unfinished"])
+    assert out.read_text() == "earlier" and not hidden(tmp_path)
 
 
 def test_notes_that_a_killed_attempt_half_wrote_are_removed(tmp_path):
