@@ -132,8 +132,11 @@ class TrainingConfig(_Section):
     warmup: Rate = 0.03
     decay: Annotated[float, Field(gt=0, le=1)] = 0.75
     decay_steps: Positive = 5000
+    decay_epochs: Annotated[float, Field(ge=0)] = 0.0
     patience: Natural = 2
+    min_learning_rate: Annotated[float, Field(ge=0)] = 0.0
     stop_after: Natural = 0
+    min_gain: Annotated[float, Field(ge=0)] = 0.0
 
 
 class Config(_Section):

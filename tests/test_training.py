@@ -13,8 +13,10 @@ from elit_bert.batching import length_batches
 from elit_bert.config import Config, TrainingConfig
 from elit_bert.storage.arrays import load_arrays
 from elit_bert.tasks.presets import preset_config
+from elit_bert.training.convergence import stop_for_stalling
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage
+from elit_bert.training.run_folder import read_result
 from elit_bert.training.schedules import learning_rate
 from tests.support import DEV, SMALL, TRAIN, as_flags, command_line
 
@@ -22,7 +24,7 @@ from tests.support import DEV, SMALL, TRAIN, as_flags, command_line
 class ScriptedStage:
     """Each step takes one second of its own clock, and each evaluation five."""
 
-    metric, eval_cost, stop_after = "score", 5, 0
+    metric, eval_cost, config = "score", 5, TrainingConfig()
 
     def __init__(self, steps, eval_steps, scores, losses=()):
         self.steps, self.eval_steps = steps, eval_steps
@@ -37,6 +39,9 @@ class ScriptedStage:
     def evaluate(self):
         self.now += 5
         return next(self.scores)
+
+    def reason_to_stop(self, progress, dev_scores):
+        return stop_for_stalling(self.config, dev_scores)
 
     def keep(self):
         self.kept.append(len(self.progress))
@@ -73,14 +78,46 @@ def test_a_nan_loss_stops_the_run(tmp_path):
 
 def test_the_schedules():
     parser, tagger = (preset_config(task, "paper").training for task in ("tree", "tagger"))
-    assert learning_rate(parser, 0.15, 50_000, []) == pytest.approx(0.001 * 0.75**1.5)
+    assert learning_rate(parser, 0.15, [], 50_000, 200) == pytest.approx(0.001 * 0.75**1.5)
     scores = [90, 91, 91, 90, 91.001, 91, 91, 91]
-    rates = [learning_rate(tagger, 0.5, 1, scores[:epochs]) for epochs in range(9)]
+    rates = [learning_rate(tagger, 0.5, scores[:epochs], 1, 1) for epochs in range(9)]
     assert rates == [0.1] * 5 + [0.05] * 3 + [0.025]
     linear = TrainingConfig(learning_rate=1, warmup=0.2)
-    assert [learning_rate(linear, p, 1, []) for p in (0.1, 0.2, 0.6)] == pytest.approx(
+    assert [learning_rate(linear, p, [], 1, 1) for p in (0.1, 0.2, 0.6)] == pytest.approx(
         [0.5, 1, 0.5]
     )
+
+
+@pytest.mark.parametrize("epoch_steps", [700, 59_000])
+def test_the_transition_parsers_rate_ends_alike_on_any_corpus(epoch_steps):
+    config = preset_config("transition", "paper").training
+    rate = learning_rate(config, 1, [], config.epochs * epoch_steps, epoch_steps)
+    assert rate == pytest.approx(0.05 * 0.96**60)
+
+
+def test_the_paper_tagger_stops_when_its_rate_is_spent(train_small, tmp_path, monkeypatch):
+    monkeypatch.setattr(NetworkStage, "evaluate", lambda _: 90.0)
+    train_small("tagger", {"training.steps": 150, "training.eval_steps": 1}, preset="paper")
+    result = read_result(tmp_path / "model")
+    # The tenth halving of 0.1 is the first below 0.0001, and each takes three evaluations.
+    assert (result["steps"], result["still_rising"]) == (31, False)
+
+
+@pytest.mark.parametrize(
+    ("scores", "stop_after", "evaluated", "rising"),
+    [
+        ([70, 80, 81, 82, 83, 84], 0, 6, True),
+        ([70, 80, 81, 81.05, 80, 81], 0, 6, False),
+        ([70, 60], 0, 2, True),  # too few to tell
+        ([70, 80, 80.1, 80.2, 90, 99], 2, 4, False),
+        ([70, 80, 80.2, 80.4, 90, 99], 2, 6, True),
+    ],
+)
+def test_a_run_knows_whether_dev_was_still_rising(scores, stop_after, evaluated, rising, tmp_path):
+    stage = ScriptedStage(len(scores), 1, scores)
+    stage.config = TrainingConfig(stop_after=stop_after, min_gain=0.25)
+    history = run_stage(stage, tmp_path / "checkpoint")
+    assert (len(history.dev_scores), history.still_rising) == (evaluated, rising)
 
 
 def test_batches_are_bounded_by_padded_size():

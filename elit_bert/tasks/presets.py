@@ -27,6 +27,7 @@ _PAPER_TAGGER: Settings = {
     "training.schedule": "plateau",
     "training.decay": 0.5,
     "training.patience": 2,
+    "training.min_learning_rate": 1e-4,
 }
 
 # He and Choi, Table 16.
@@ -146,7 +147,7 @@ _PAPER_TRANSITION: Settings = {
     "training.average": 0.9999,
     "training.schedule": "stepwise",
     "training.decay": 0.96,
-    "training.decay_steps": 4400,
+    "training.decay_epochs": 0.2,
 }
 _FAST_TRANSITION: Settings = {
     "inputs.bert": "none",

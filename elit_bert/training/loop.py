@@ -13,6 +13,7 @@ import numpy as np
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.progress import progress_bar
 from elit_bert.storage.arrays import load_arrays, save_arrays
+from elit_bert.training.convergence import is_rising
 from elit_bert.training.curve import record_evaluation
 
 log = logging.getLogger(__name__)
@@ -27,13 +28,15 @@ class Stage(Protocol):
     eval_steps: int
     eval_cost: float  # roughly how many steps take as long as one evaluation
     metric: str
-    stop_after: int  # evaluations in a row without a better score; 0 for never
 
     def step(self, number: int, progress: float, dev_scores: Sequence[float]) -> float:
         """Make one update and return its loss."""
 
     def evaluate(self) -> float:
         """Return the dev score; higher is better."""
+
+    def reason_to_stop(self, progress: float, dev_scores: Sequence[float]) -> str | None:
+        """Asked after each evaluation: why more steps would be of no use, if so."""
 
     def keep(self) -> None:
         """Store the present model as the best so far."""
@@ -50,6 +53,7 @@ class History:
     eval_seconds: float = 0.0  # of the latest evaluation, with its saving
     evaluated_at: int = 0
     dev_scores: list[float] = field(default_factory=list)
+    still_rising: bool = True  # whether a longer run would likely have scored more
 
 
 def run_stage(
@@ -83,8 +87,11 @@ def run_stage(
                 losses.clear()
                 history.eval_seconds = clock() - started - history.seconds
                 history.seconds += history.eval_seconds
-                if progress < 1 and _has_stalled(history.dev_scores, stage.stop_after):
-                    log.info("stopping early: no gain in %d evaluations", stage.stop_after)
+                reason = stage.reason_to_stop(min(progress, 1), history.dev_scores)
+                history.still_rising = is_rising(history.dev_scores)
+                if reason and progress < 1:
+                    log.info("stopping early: %s", reason)
+                    history.still_rising = False
                     break
             if progress < 1 and (is_due or history.seconds - saved_at > _CHECKPOINT_SECONDS):
                 save_arrays(checkpoint, stage.save_state(), asdict(history))
@@ -103,10 +110,6 @@ def _progress(stage: Stage, history: History, max_seconds: float | None) -> floa
     step_seconds = history.seconds / history.steps
     reserve = 1.5 * (history.eval_seconds or stage.eval_cost * step_seconds) + 2 * step_seconds
     return max(by_steps, history.seconds / max(max_seconds - reserve, max_seconds / 2))
-
-
-def _has_stalled(scores: Sequence[float], evaluations: int) -> bool:
-    return 0 < evaluations < len(scores) - scores.index(max(scores))
 
 
 def _evaluate(stage: Stage, history: History, loss: float, folder: Path) -> None:

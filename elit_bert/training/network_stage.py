@@ -19,6 +19,7 @@ from elit_bert.backend import (
 )
 from elit_bert.batching import length_batches
 from elit_bert.config import TrainingConfig
+from elit_bert.training.convergence import stop_for_stalling
 from elit_bert.training.schedules import learning_rate
 
 _RELEASE_MEMORY_STEPS = 50
@@ -60,7 +61,7 @@ class NetworkStage:
         self._contexts = [problem.context, *helpers]
         if helpers:
             problem.network.collect_params().reset_ctx(self._contexts)
-        self.metric, self.stop_after = problem.metric, config.stop_after
+        self.metric = problem.metric
         self._epoch_batches = lru_cache(maxsize=1)(self._plan_epoch)
         self._epoch_steps = len(self._epoch_batches(0))
         self.steps = config.steps or config.epochs * self._epoch_steps
@@ -97,9 +98,7 @@ class NetworkStage:
         epoch, position = divmod(number, self._epoch_steps)
         random = seed_step(self._config.seed, 2, number)
         losses = self._backward(self._epoch_batches(epoch)[position], random)
-        self._trainer.set_learning_rate(
-            learning_rate(self._config, progress, self.steps, dev_scores)
-        )
+        self._trainer.set_learning_rate(self._rate(progress, dev_scores))
         self._trainer.step(1)
         if number % _AVERAGE_STEPS == 0:
             # The average's memory grows with the run, up to the setting.
@@ -110,6 +109,16 @@ class NetworkStage:
             runtime.release_memory()
         # Waiting here keeps MXNet's queue, and its memory, short.
         return sum(float(loss.asscalar()) for loss in losses)
+
+    def _rate(self, progress: float, dev_scores: Sequence[float]) -> float:
+        return learning_rate(self._config, progress, dev_scores, self.steps, self._epoch_steps)
+
+    def reason_to_stop(self, progress: float, dev_scores: Sequence[float]) -> str | None:
+        config = self._config
+        is_plateau = config.schedule == "plateau"  # The others fall whatever dev does.
+        if is_plateau and self._rate(progress, dev_scores) < config.min_learning_rate:
+            return f"the learning rate has fallen below {config.min_learning_rate:g}"
+        return stop_for_stalling(config, dev_scores)
 
     def _backward(self, batch: Sequence[int], random: np.random.Generator) -> list[Tensor]:
         lengths, losses = self._problem.lengths, []

@@ -9,11 +9,15 @@ _FLOOR = 0.01  # Of the peak rate, so that the first and the last step still lea
 
 
 def learning_rate(
-    config: TrainingConfig, progress: float, steps: int, dev_scores: Sequence[float]
+    config: TrainingConfig,
+    progress: float,
+    dev_scores: Sequence[float],
+    steps: int,
+    epoch_steps: int,
 ) -> float:
     """`progress` runs from 0 to 1; a run bounded by time goes through the schedule faster."""
     if config.schedule in ("exponential", "stepwise"):
-        decays = progress * steps / config.decay_steps
+        decays = progress * steps / (config.decay_epochs * epoch_steps or config.decay_steps)
         decays = decays if config.schedule == "exponential" else int(decays + 1e-9)
         return float(config.learning_rate * config.decay**decays)
     if config.schedule == "plateau":

@@ -70,7 +70,11 @@ def train_parser(
         run("perceptron", PerceptronStage(lesson), 1)
     best = max(histories[-1].dev_scores)
     seconds = tagger_seconds + sum(history.seconds for history in histories)
-    totals = {"steps": sum(history.steps for history in histories), "seconds": seconds}
+    totals = {
+        "steps": sum(history.steps for history in histories),
+        "seconds": seconds,
+        "still_rising": any(history.still_rising for history in histories),
+    }
     folder.finish({"metric": "LAS", "best": best, **totals, "stages": list(map(vars, histories))})
     log.info("saved %s: dev LAS %.2f", folder.path, best)
 

@@ -17,6 +17,7 @@ from elit_bert.tasks.transition.model import TransitionModel
 from elit_bert.tasks.transition.neural import NeuralScorer, token_inputs
 from elit_bert.tasks.transition.scorer import search
 from elit_bert.tasks.transition.tokens import UNKNOWN_WORD, Tokens
+from elit_bert.training.convergence import stop_for_stalling
 
 
 class Lesson(NamedTuple):
@@ -88,7 +89,7 @@ class LocalProblem:
 class PerceptronStage:
     """Beam search with early update (Collins and Roark, 2004), a few sentences at a time."""
 
-    metric, stop_after = "LAS", 0
+    metric = "LAS"
 
     def __init__(self, lesson: Lesson) -> None:
         config = lesson.model.description.config
@@ -125,6 +126,9 @@ class PerceptronStage:
         score = self._lesson.dev_score(self._beam)
         self._scorer.use_average(None)
         return score
+
+    def reason_to_stop(self, progress: float, dev_scores: Sequence[float]) -> str | None:
+        return stop_for_stalling(self._lesson.model.description.config.training, dev_scores)
 
     def keep(self) -> None:
         self._scorer.use_average(self._steps_done)
