@@ -1,12 +1,11 @@
-"""How much data and computing the experiments get. Steps are fixed, so that runs repeat."""
+"""How much data and computing the experiments get."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from elit_bert.config import Config
 from elit_bert.embeddings.defaults import CHINESE_BERT, ENGLISH_BERT
-from elit_bert.reproduce import datasets
-from elit_bert.reproduce.alberti.corpora import LANGUAGES, UNION
+from elit_bert.reproduce import cpu_settings, datasets
 from elit_bert.reproduce.datasets import Dataset, Sizes
 from elit_bert.reproduce.recipes import Recipe
 from elit_bert.tasks.presets import Settings, preset_config
@@ -49,7 +48,8 @@ class Profile:
     preset: str
     corpora: Corpora
     words_a_second: Mapping[str, int]  # in training on two CPU cores, by task; for estimates
-    # By task, then by task and dataset, then by task and variant.
+    # Later keys override earlier ones: `TASK`, `TASK-DATASET`, `TASK-subset`, `TASK-VARIANT`,
+    # `TASK-DATASET-VARIANT`, `TASK-subset-VARIANT`, `TASK-LABEL`.
     settings: Mapping[str, Settings] = field(default_factory=dict)
     # By task and label; else by task and data (`subset`, `dev` or a dataset); else by task.
     steps: Mapping[str, int] = field(default_factory=dict)
@@ -91,9 +91,18 @@ class Profile:
         if steps := next((self.steps[key] for key in keys if key in self.steps), None):
             own["training.steps"] = steps
         settings: Settings = {}
-        for key in (task, f"{task}-{dataset.key}", f"{task}-{variant.key}"):
+        for key in _settings_keys(recipe):
             settings |= self.settings.get(key, {})
         return preset_config(task, self.preset).updated(settings | own | dict(recipe.changes))
+
+
+def _settings_keys(recipe: Recipe) -> list[str]:
+    data = [recipe.dataset.key, "subset"] if recipe.on_subset else [recipe.dataset.key]
+    variant = recipe.variant.key
+    endings = [*data, variant, *(f"{name}-{variant}" for name in data)]
+    if recipe.label:
+        endings.append(recipe.label)
+    return [recipe.task, *(f"{recipe.task}-{ending}" for ending in endings)]
 
 
 _QUICK: Settings = {
@@ -131,123 +140,21 @@ QUICK = Profile(
     is_trial=True,
 )
 
-# A few epochs, where the paper has hundreds, call for small batches, a higher rate and little
-# dropout. These were chosen on dev files; docs/fidelity.md lists them.
-_CPU: Settings = {
-    "encoder.size": 96,
-    "training.optimizer": "adam",
-    "training.schedule": "linear",
-    "training.learning_rate": 0.005,
-    "training.batch_sentences": 0,
-    "training.batch_words": 300,
-    "training.eval_steps": 1400,
-}
-_CPU_TAGGER = _CPU | {
-    "inputs.scale_vectors": True,
-    "encoder.projection": 0,
-    "encoder.input_dropout": 0.25,
-    "encoder.dropout": 0.25,
-    "head.transition_deviation": 0.0,
-}
-_CPU_PARSER = _CPU | {
-    "inputs.tag_size": 50,
-    "inputs.token_dropout": 0.1,
-    "encoder.layers": 2,
-    "encoder.input_dropout": 0.15,
-    "encoder.dropout": 0.15,
-    "encoder.recurrent_dropout": 0.0,
-    "head.arc_size": 128,
-    "head.label_size": 64,
-    "head.dropout": 0.15,
-}
-_CPU_TRANSITION: Settings = {
-    "inputs.unknown_rate": 0.15,
-    "transition.first_size": 200,
-    "transition.second_size": 200,
-    "transition.weight_deviation": 0.0,
-    "transition.l2": 0.0,
-    "transition.input_dropout": 0.2,
-    "transition.dropout": 0.3,
-    "transition.beam": 8,
-    "transition.perceptron_epochs": 4,
-    "transition.perceptron_rate": 0.002,
-    "training.epochs": 8,
-    "training.batch_sentences": 256,
-    "training.eval_steps": 2000,
-    "training.optimizer": "adam",
-    "training.schedule": "linear",
-    "training.learning_rate": 0.003,
-    "training.beta2": 0.99,
-    "training.epsilon": 1e-8,
-    "training.average": 0.99,
-}
-_CPU_TRANSITION_ON_EWT: Settings = {
-    "inputs.unknown_rate": 0.05,
-    "transition.dropout": 0.15,
-    "transition.perceptron_epochs": 3,
-    "transition.perceptron_rate": 0.001,
-    "training.batch_sentences": 512,
-    "training.average": 0.999,
-}
-_CPU_STEPS = {
-    "tagger-ewt": 2100,
-    "tagger-gsd": 1200,
-    "tagger-subset": 450,
-    "tagger-attention": 900,
-    "tree-ewt": 2400,
-    "tree-gsd": 1400,
-    "tree-subset": 500,
-    "graph-ewt": 2800,
-    "graph-subset": 600,
-    "graph-news": 2100,
-    "graph-text": 1400,
-    **{f"{task}-dev": 700 for task in ("tagger", "tree", "graph")},  # without a training file
-}
-_CPU_JACKKNIFE: Settings = {
-    "encoder.size": 64,
-    "encoder.input_dropout": 0.1,
-    "encoder.dropout": 0.1,
-    "training.steps": 400,
-    "training.eval_steps": 400,
-    "training.batch_words": 700,
-    "training.learning_rate": 0.02,
-}
 CPU = Profile(
     "cpu",
     "the papers' methods at smaller sizes, on open corpora",
     "paper",
     OPEN_CORPORA,
-    words_a_second={"tagger": 4000, "tree": 2500, "graph": 2000, "transition": 2500},
-    settings={
-        "tagger": _CPU_TAGGER,
-        "tree": _CPU_PARSER,
-        "graph": _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0},
-        "transition": _CPU_TRANSITION,
-        "transition-ewt": _CPU_TRANSITION_ON_EWT,
-        "transition-linear": {"transition.perceptron_epochs": 15},
-        "charlm": {
-            "training.steps": 1000,
-            "training.batch_words": 2000,
-            "training.eval_steps": 1000,
-        },
-    },
-    steps=_CPU_STEPS,
-    own_sizes={
-        **{c.stand_in.key: Sizes(dev=300, train_words=12_000) for c in LANGUAGES.values()},
-        UNION.stand_in.key: Sizes(dev=600, train_words=60_000),
-    },
-    subset=Sizes(train=2000, dev=500),
-    vectors={"en": "en_core_web_md", "zh": "zh_core_web_md"},
+    words_a_second=cpu_settings.WORDS_A_SECOND,
+    settings=cpu_settings.SETTINGS,
+    steps=cpu_settings.STEPS,
+    own_sizes=cpu_settings.OWN_SIZES,
+    subset=cpu_settings.SUBSET,
+    vectors=cpu_settings.VECTORS,
     flair=(OWN_FLAIR, OWN_FLAIR),
-    jackknife=_CPU_JACKKNIFE,
-    helper_seconds=720,
-    caveat=(
-        "The verdicts speak for these data and sizes. Short training favours BERT, and the Flair "
-        "here is far weaker than the paper's, so the claim about English tagging is not tested "
-        "against the Baseline that it was made for. The seven languages have at most 12,000 "
-        "training words each, which favours the linear parser and the small network, and their "
-        "FEATS are gold, which favours morphology."
-    ),
+    jackknife=cpu_settings.JACKKNIFE,
+    helper_seconds=cpu_settings.HELPER_SECONDS,
+    caveat=cpu_settings.CAVEAT,
 )
 
 PAPER = Profile(

@@ -1,0 +1,121 @@
+"""The training settings and data sizes of the `cpu` profile."""
+
+from elit_bert.reproduce.alberti.corpora import LANGUAGES, UNION
+from elit_bert.reproduce.datasets import Sizes
+from elit_bert.tasks.presets import Settings
+
+# A few epochs, where the paper has hundreds, call for small batches, a higher rate and little
+# dropout. These were chosen on dev files; docs/fidelity.md lists them.
+_CPU: Settings = {
+    "encoder.size": 96,
+    "training.optimizer": "adam",
+    "training.schedule": "linear",
+    "training.learning_rate": 0.005,
+    "training.batch_sentences": 0,
+    "training.batch_words": 300,
+    "training.eval_steps": 1400,
+}
+_CPU_TAGGER = _CPU | {
+    "inputs.scale_vectors": True,
+    "encoder.projection": 0,
+    "encoder.input_dropout": 0.25,
+    "encoder.dropout": 0.25,
+    "head.transition_deviation": 0.0,
+}
+_CPU_PARSER = _CPU | {
+    "inputs.tag_size": 50,
+    "inputs.token_dropout": 0.1,
+    "encoder.layers": 2,
+    "encoder.input_dropout": 0.15,
+    "encoder.dropout": 0.15,
+    "encoder.recurrent_dropout": 0.0,
+    "head.arc_size": 128,
+    "head.label_size": 64,
+    "head.dropout": 0.15,
+}
+_CPU_TRANSITION: Settings = {
+    "inputs.unknown_rate": 0.15,
+    "transition.first_size": 200,
+    "transition.second_size": 200,
+    "transition.weight_deviation": 0.0,
+    "transition.l2": 0.0,
+    "transition.input_dropout": 0.2,
+    "transition.dropout": 0.3,
+    "transition.beam": 8,
+    "transition.perceptron_epochs": 4,
+    "transition.perceptron_rate": 0.002,
+    "training.epochs": 8,
+    "training.batch_sentences": 256,
+    "training.eval_steps": 2000,
+    "training.optimizer": "adam",
+    "training.schedule": "linear",
+    "training.learning_rate": 0.003,
+    "training.beta2": 0.99,
+    "training.epsilon": 1e-8,
+    "training.average": 0.99,
+}
+_CPU_TRANSITION_ON_EWT: Settings = {
+    "inputs.unknown_rate": 0.05,
+    "transition.dropout": 0.15,
+    "transition.perceptron_epochs": 3,
+    "transition.perceptron_rate": 0.001,
+    "training.batch_sentences": 512,
+    "training.average": 0.999,
+}
+# Keyed as `Profile.steps` says. A run with no key here trains by its settings' epochs.
+STEPS: dict[str, int] = {
+    "tagger-ewt": 2100,
+    "tagger-gsd": 1200,
+    "tagger-subset": 450,
+    "tagger-attention": 900,
+    "tree-ewt": 2400,
+    "tree-gsd": 1400,
+    "tree-subset": 500,
+    "graph-ewt": 2800,
+    "graph-subset": 600,
+    "graph-news": 2100,
+    "graph-text": 1400,
+    **{f"{task}-dev": 700 for task in ("tagger", "tree", "graph")},  # without a training file
+}
+JACKKNIFE: Settings = {
+    "encoder.size": 64,
+    "encoder.input_dropout": 0.1,
+    "encoder.dropout": 0.1,
+    "training.steps": 400,
+    "training.eval_steps": 400,
+    "training.batch_words": 700,
+    "training.learning_rate": 0.02,
+}
+# Keyed as `Profile.settings` says.
+SETTINGS: dict[str, Settings] = {
+    "tagger": _CPU_TAGGER,
+    "tree": _CPU_PARSER,
+    "graph": _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0},
+    "transition": _CPU_TRANSITION,
+    "transition-ewt": _CPU_TRANSITION_ON_EWT,
+    "transition-linear": {"transition.perceptron_epochs": 15},
+    "charlm": {
+        "training.steps": 1000,
+        "training.batch_words": 2000,
+        "training.eval_steps": 1000,
+    },
+}
+
+OWN_SIZES = {
+    **{c.stand_in.key: Sizes(dev=300, train_words=12_000) for c in LANGUAGES.values()},
+    UNION.stand_in.key: Sizes(dev=600, train_words=60_000),
+}
+SUBSET = Sizes(train=2000, dev=500)
+VECTORS = {"en": "en_core_web_md", "zh": "zh_core_web_md"}
+
+# For time estimates.
+WORDS_A_SECOND = {"tagger": 4000, "tree": 2500, "graph": 2000, "transition": 2500}
+HELPER_SECONDS = 720
+
+CAVEAT = (
+    "The verdicts speak for these data and sizes. Short training favours BERT, and the Flair "
+    "here is far weaker than the paper's, so the claim about English tagging is not tested "
+    "against the Baseline that it was made for. The seven languages have at most 12,000 "
+    "training words each, which favours the linear parser and the small network, and their "
+    "FEATS are gold, which favours morphology."
+)
