@@ -46,7 +46,7 @@ def test_the_news_models_download_by_name(server, monkeypatch):
     monkeypatch.setenv("ELIT_BERT_MIRROR", server.url)
     (server.folder / "pretrained").mkdir()
     for direction, path in zip(DIRECTIONS, flair_files("old"), strict=True):
-        shutil.copy(path, server.folder / f"pretrained/lm-news-english-{direction}-v0.2rc.pt")
+        shutil.copy(path, server.folder / f"pretrained/news-{direction}-0.4.1.pt")
     for _ in range(2):
         vectors = embedder(["news-forward", "news-backward"]).vectors(SENTENCES)
         assert_allclose(np.concatenate(vectors), EXPECTED, atol=1e-5)

@@ -20,33 +20,62 @@ _NAMES = (
     "(also zh, lg), news-forward, news-backward"
 )
 _SPACY_VERSION = "3.8.0"
-_FLAIR_FOLDERS = (  # Flair's address of 2018, and its present one
-    "https://s3.eu-central-1.amazonaws.com/alan-nlp/resources/embeddings",
-    "https://flair.informatik.hu-berlin.de/resources/embeddings/flair",
+_FLAIR_FOLDER = "https://flair.informatik.hu-berlin.de/resources/embeddings/flair"
+_FASTTEXT_FOLDER = "https://dl.fbaipublicfiles.com/fasttext/vectors-crawl"
+_GLOVE_FOLDERS = (  # the two in the README of stanfordnlp/GloVe, then the project page's
+    "https://huggingface.co/stanfordnlp/glove/resolve/main",
+    "https://nlp.stanford.edu/data/wordvecs",
+    "https://nlp.stanford.edu/data",
 )
+_SPACY_MEGABYTES = {
+    "en_core_web_md": 80,
+    "en_core_web_lg": 850,
+    "zh_core_web_md": 120,
+    "zh_core_web_lg": 1250,
+}
 
 
 class _Release(NamedTuple):
     folders: tuple[str, ...]  # addresses, tried in turn
     file: str
+    megabytes: int  # roughly, of the download and its converted copy
     member: str = ""
     conda_package: str | None = None
+    withdrawn_file: str | None = None  # no longer offered, but preferred where a user has it
 
 
 def _release(name: str) -> _Release | None:
-    if re.fullmatch(r"glove\.6B\.(50|100|200|300)d", name):
-        return _Release(("https://nlp.stanford.edu/data",), "glove.6B.zip", f"{name}.txt")
+    if match := re.fullmatch(r"glove\.6B\.(50|100|200|300)d", name):
+        table = round(1.6 * int(match[1]))  # 400,000 words, four bytes a number
+        return _Release(_GLOVE_FOLDERS, "glove.6B.zip", 870 + table, f"{name}.txt")
     if re.fullmatch(r"cc\.[a-z]{2,3}\.300", name):
-        folder = "https://dl.fbaipublicfiles.com/fasttext/vectors-crawl"
-        return _Release((folder,), f"{name}.bin.gz")
-    if re.fullmatch(r"(en|zh)_core_web_(md|lg)", name):
+        # The table has up to two million words, and as many n-gram buckets.
+        return _Release((_FASTTEXT_FOLDER,), f"{name}.bin.gz", 4500 + 4800)
+    if name in _SPACY_MEGABYTES:
         tag = f"{name}-{_SPACY_VERSION}"
         folder = f"https://github.com/explosion/spacy-models/releases/download/{tag}"
         package = f"spacy-model-{name}={_SPACY_VERSION}"
-        return _Release((folder,), f"{tag}-py3-none-any.whl", conda_package=package)
+        wheel = f"{tag}-py3-none-any.whl"
+        return _Release((folder,), wheel, _SPACY_MEGABYTES[name], conda_package=package)
     if match := re.fullmatch(r"news-(forward|backward)", name):
-        return _Release(_FLAIR_FOLDERS, f"lm-news-english-{match[1]}-v0.2rc.pt")
+        of_2018 = f"lm-news-english-{match[1]}-v0.2rc.pt"
+        return _Release((_FLAIR_FOLDER,), f"{name}-0.4.1.pt", 150, withdrawn_file=of_2018)
     return None
+
+
+def published_file(name: str) -> str | None:
+    """The maker's file that a published name stands for on this machine; None for other names."""
+    if (release := _release(name)) is None:
+        return None
+    if (found := local_copy(name)) and found.name == release.withdrawn_file:
+        return release.withdrawn_file
+    return release.file
+
+
+def download_bytes(name: str) -> int:
+    """Roughly the disk space for a download and its converted copy; 0 if none is needed."""
+    release = _release(name)
+    return 0 if release is None or local_copy(name) else release.megabytes * 10**6
 
 
 def find_pretrained(name: str) -> Path:
@@ -78,12 +107,14 @@ def local_copy(name: str) -> Path | None:
     path = Path(name).expanduser()
     if path.exists() or any(archive.is_file() for archive in path.parents):
         return path
-    if release := _release(name):
-        for root in filter(None, (data_folder(), cache_folder())):
-            if (root / _FOLDER / name).is_dir():
-                return root / _FOLDER / name
-            if (root / _FOLDER / release.file).is_file():
-                return root / _FOLDER / release.file / release.member
+    if (release := _release(name)) is None:
+        return None
+    for root in filter(None, (data_folder(), cache_folder())):
+        if (root / _FOLDER / name).is_dir():
+            return root / _FOLDER / name
+        for file in filter(None, (release.withdrawn_file, release.file)):
+            if (root / _FOLDER / file).is_file():
+                return root / _FOLDER / file / release.member
     return None
 
 
