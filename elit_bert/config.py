@@ -119,7 +119,9 @@ class TrainingConfig(_Section):
     batch_sentences: Natural = 0
     min_batches: Positive = 1
     eval_steps: Natural = 0
-    scorer: Literal["auto", "ud", "conllx", "ptb", "conll09", "sdp", "semeval16"] = "auto"
+    scorer: Literal[
+        "auto", "ud", "conllx", "ptb", "conll09", "sdp", "semeval16", "semeval16-edges"
+    ] = "auto"
     optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Annotated[float, Field(gt=0)] = 0.002
     momentum: Rate = 0.0

@@ -68,6 +68,16 @@ def test_semeval16_skips_punctuation_and_counts_a_headless_word_as_wrong():
     assert (scores["lf"], scores["nlf"]) == pytest.approx((400 / 7, 200 / 3))
 
 
+def test_semeval16_edges_skips_by_gold_tag_and_counts_no_edge_for_a_headless_word():
+    marks = {"%": [(1, "Quan")], "~": [(1, "mPunc")]}  # Only the first is Unicode punctuation.
+    gold = graph(a=[(0, "Root")], b=[(1, "A"), (3, "B")], c=[(1, "C")], **marks)
+    system = graph(a=[(0, "Root")], b=[(1, "X")], c=[], **marks | {"~": [(2, "mPunc")]})
+    gold[4].xpos = system[0].xpos = "PU"
+    scores = elit_bert.evaluate([gold], [system], scorer="semeval16-edges")
+    found = [scores[key] for key in ("up", "ur", "uf", "lf", "nuf")]
+    assert found == pytest.approx([100, 60, 75, 50, 50])
+
+
 def test_files_that_do_not_line_up_are_refused():
     with pytest.raises(InputError, match="sentence 2 differs at word 2, which is 'cut'"):
         elit_bert.evaluate([GOLD, GOLD], [SYSTEM, ["His", "cat"]])

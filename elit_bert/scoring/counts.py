@@ -34,6 +34,10 @@ def is_penn_punctuation(token: Token) -> bool:
     return token.finest_tag in _PENN_PUNCTUATION
 
 
+def is_tagged_pu(token: Token) -> bool:
+    return token.finest_tag == "PU"
+
+
 def _accuracy(outcomes: Iterable[bool]) -> Count:
     listed = list(outcomes)
     return Count(sum(listed), len(listed))
@@ -127,6 +131,29 @@ def count_semeval16(gold: Sentence, system: Sentence) -> Counts:
         # The official script counts rows, so a word left without a head is one wrong edge.
         headless = {(n, -1, BLANK) for n in scored if not sentence[n - 1].word_edges}
         sides.append({edge for edge in _edges(sentence) if edge[0] in scored} | headless)
-    shared = {n for n in scored if any(len(s[n - 1].word_edges) > 1 for s in (gold, system))}
-    non_local = _count_edges(*({edge for edge in edges if edge[0] in shared} for edges in sides))
-    return _count_edges(*sides) | {"nuf": non_local["uf"], "nlf": non_local["lf"]}
+    return _count_edges(*sides) | _count_non_local(gold, system, sides, lambda heads: heads > 1)
+
+
+def count_semeval16_edges(gold: Sentence, system: Sentence) -> Counts:
+    """He and Choi's rule: only edges count, except those of dependents whose gold tag is PU."""
+    scored = {n for n, token in enumerate(gold, start=1) if not is_tagged_pu(token)}
+    sides = [{edge for edge in _edges(side) if edge[0] in scored} for side in (gold, system)]
+    # Unlike the official script, they also call a word without a head non-local.
+    return _count_edges(*sides) | _count_non_local(gold, system, sides, lambda heads: heads != 1)
+
+
+def _count_non_local(
+    gold: Sentence,
+    system: Sentence,
+    sides: list[set[LabelledEdge]],
+    is_non_local: Callable[[int], bool],
+) -> Counts:
+    """The edges of words whose number of heads, on either side, passes the test."""
+    words = {
+        number
+        for sentence in (gold, system)
+        for number, token in enumerate(sentence, start=1)
+        if is_non_local(len(token.word_edges))
+    }
+    counts = _count_edges(*({edge for edge in edges if edge[0] in words} for edges in sides))
+    return {"nuf": counts["uf"], "nlf": counts["lf"]}

@@ -33,6 +33,7 @@ SCORERS = {
     "conll09": Scorer(),
     "sdp": Scorer(False, counts.count_sdp),
     "semeval16": Scorer(False, counts.count_semeval16, counts.is_unicode_punctuation),
+    "semeval16-edges": Scorer(False, counts.count_semeval16_edges, counts.is_tagged_pu),
 }
 
 
