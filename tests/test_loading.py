@@ -1,9 +1,11 @@
 """Loading waits for no network, runs no code from a file, and writes nowhere but the cache."""
 
+import hashlib
 import os
 import shutil
 import subprocess
 import zipfile
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,22 @@ def test_a_cached_bert_loads_without_asking_the_hub(bert, server, tmp_path):
     environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": server.url}
     subprocess.run(command_line("embed", DEV, "--bert", "some/bert"), env=environment, check=True)
     assert server.requests == []
+
+
+def test_a_hub_mirror_need_not_list_a_models_files(bert, server, tmp_path):
+    revision = "b" * 40
+    shutil.copytree(bert, server.folder / "some" / "bert" / "resolve" / "main")
+
+    def end_headers(handler):
+        handler.send_header("X-Repo-Commit", revision)
+        handler.send_header("ETag", hashlib.sha1(handler.path.encode()).hexdigest())
+        BaseHTTPRequestHandler.end_headers(handler)
+
+    server.RequestHandlerClass.func.end_headers = end_headers
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": server.url}
+    subprocess.run(command_line("embed", DEV, "--bert", "some/bert"), env=environment, check=True)
+    snapshot = tmp_path / "hub" / "models--some--bert" / "snapshots" / revision
+    assert {path.name for path in snapshot.iterdir()} == {path.name for path in bert.iterdir()}
 
 
 def test_a_member_that_points_out_of_its_archive_is_only_read(tmp_path, monkeypatch):

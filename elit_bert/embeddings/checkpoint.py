@@ -1,9 +1,7 @@
 """Find a BERT, RoBERTa or XLM-R checkpoint in a folder or on the Hugging Face hub."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +18,6 @@ _VOCABULARIES = {
     "roberta": ("vocab.json", "merges.txt"),
     "xlm-roberta": ("sentencepiece.bpe.model",),
 }
-_WANTED = [CONFIG, WEIGHTS, TOKENIZER_CONFIG, WHOLE_TOKENIZER, *chain(*_VOCABULARIES.values())]
 _SIZES = (
     "vocab_size",
     "hidden_size",
@@ -124,26 +121,21 @@ def _check_architecture(name: str, config: dict[str, Any]) -> None:
 
 
 def _cached_snapshot(name: str, revision: str | None) -> Path | None:
-    from huggingface_hub import errors, snapshot_download  # Slow, and folders do not need it.
+    from huggingface_hub import try_to_load_from_cache  # Slow, and folders do not need it.
 
-    with suppress(errors.LocalEntryNotFoundError):
-        found = snapshot_download(
-            name, revision=revision, allow_patterns=_WANTED, local_files_only=True
-        )
-        return None if _missing_files(Path(found)) else Path(found)
-    return None
+    weights = try_to_load_from_cache(name, WEIGHTS, revision=revision)
+    if not isinstance(weights, str) or _missing_files(Path(weights).parent):
+        return None
+    return Path(weights).parent
 
 
 def _hub_snapshot(name: str, revision: str | None) -> Path:
     """Return the folder of a model's files, which is named after the hub's commit."""
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import errors
 
     try:
         # The disk comes first, so that a cached model never waits for the network.
-        if folder := _cached_snapshot(name, revision):
-            return folder
-        log.info("downloading %s from the Hugging Face hub", name)
-        return Path(snapshot_download(name, revision=revision, allow_patterns=_WANTED))
+        return _cached_snapshot(name, revision) or _download(name, revision)
     except (errors.HFValidationError, errors.RepositoryNotFoundError):
         raise InputError(
             f"{name!r} is neither a folder nor a model on the Hugging Face hub"
@@ -154,3 +146,32 @@ def _hub_snapshot(name: str, revision: str | None) -> Path:
             f"cannot download {name} from the Hugging Face hub ({cause}); "
             "check the name and the network, or give a folder with --bert"
         ) from None
+
+
+def _download(name: str, revision: str | None) -> Path:
+    """Ask for each file by name, since not every mirror of the hub can list a model's files."""
+    log.info("downloading %s from the Hugging Face hub", name)
+    if (config_file := _fetch(name, CONFIG, revision)) is None:
+        raise InputError(f"{name!r} is neither a folder nor a model on the Hugging Face hub")
+    config = read_json(config_file)
+    _check_architecture(name, config)
+    vocabulary = _VOCABULARIES[config.get("model_type", "bert")]
+    # The weights come last, so that a folder which has them is whole.
+    for file in (TOKENIZER_CONFIG, WHOLE_TOKENIZER, *vocabulary, WEIGHTS):
+        _fetch(name, file, revision)
+    return config_file.parent
+
+
+def _fetch(name: str, file: str, revision: str | None) -> Path | None:
+    """None if the model has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except errors.LocalEntryNotFoundError as error:  # A mirror's plain 404 is the cause of this.
+        cause = error.__cause__
+        if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code == 404:
+            return None
+        raise
