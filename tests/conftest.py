@@ -92,9 +92,11 @@ def tiny_profile(bert, server, tmp_path, monkeypatch):
             steps={},
             swept_layers=(1, 3),
             subset=profile.subset and Sizes(20, 5),
+            seeds=(1,),
             deviation_seeds=(1, 2),
             vectors=dict.fromkeys(profile.vectors, str(REFERENCE / "fasttext.bin")),
             jackknife=profile.jackknife and tiny_settings,
+            feats_tagger=profile.feats_tagger | SMALL | {"training.steps": 2},
         )
         monkeypatch.setitem(PROFILES, name, tiny)
     monkeypatch.setenv("ELIT_BERT_MIRROR", server.url)

@@ -1,4 +1,4 @@
-"""Predicted tags and lemmas for a parser's data, none from a model that saw the sentence."""
+"""Predicted tags, lemmas or FEATS for a parser, none from a model that saw the sentence."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from elit_bert import api
 from elit_bert.corpus.sentence import Sentence, content_digest
 from elit_bert.errors import InputError
+from elit_bert.storage.atomic import read_json, write_json
 from elit_bert.storage.cache import digest
 
 log = logging.getLogger(__name__)
@@ -15,52 +16,108 @@ log = logging.getLogger(__name__)
 FOLDS = 10
 
 
+class Target(NamedTuple):
+    """The columns to predict, and the model that can."""
+
+    columns: tuple[str, ...]
+    task: str
+    settings: Mapping[str, Any]
+    folds: int = FOLDS
+
+
+TAGS_AND_LEMMAS = Target(("xpos", "lemma"), "tagger", {"head.columns": "xpos"})
+_LEMMAS = Target(("lemma",), "tagger", {"head.lemmas": True})
+# Only a joint model learns FEATS. Five folds are what Alberti et al. use for their tags.
+FEATS = Target(
+    ("feats",),
+    "joint",
+    {"head.columns": "upos", "head.lemmas": False, "head.tree": False, "head.graph": False},
+    folds=5,
+)
+
+
 class Jackknife(NamedTuple):
     """Its taggers read no BERT, which would otherwise reach the Baseline through the tags."""
 
-    folder: Path  # keeps the taggers, so that the work resumes
+    folder: Path  # keeps the taggers and their predictions, so that the work is done once
     settings: Mapping[str, Any]  # over the `fast` preset
     device: str
 
-    def annotate(self, splits: Mapping[str, Sequence[Sentence]]) -> dict[str, list[Sentence]]:
-        """Return copies with XPOS predicted, and lemmas too if `train` has any.
+    def annotate(
+        self, splits: Mapping[str, Sequence[Sentence]], target: Target = TAGS_AND_LEMMAS
+    ) -> dict[str, list[Sentence]]:
+        """Return copies with those of the target's columns predicted that `train` has.
 
         `splits` has at least `train` and `dev`. Each fold of `train` is done by a model of the
         other folds, and the other splits by a model of all.
         """
         train, dev = splits["train"], splits["dev"]
-        if len(train) < FOLDS:
-            raise InputError(f"{len(train)} training sentences are too few for {FOLDS} folds")
+        if len(train) < target.folds:
+            raise InputError(
+                f"{len(train)} training sentences are too few for {target.folds} folds"
+            )
+        digests = {name: content_digest(sentences) for name, sentences in splits.items()}
+        teaching = [dict(self.settings), target, digests["train"], digests["dev"]]
         done = {name: [s.copy() for s in sentences] for name, sentences in splits.items()}
-        for fold in range(FOLDS):
-            # Contiguous folds keep a document together, as it is in the test data.
-            start, stop = (len(train) * edge // FOLDS for edge in (fold, fold + 1))
-            log.info("jackknifing, fold %d of %d", fold + 1, FOLDS)
-            self._fill(done["train"][start:stop], [*train[:start], *train[stop:]], dev)
-        rest = [s for name, sentences in done.items() if name != "train" for s in sentences]
-        self._fill(rest, train, dev)
+        for name, sentences in done.items():
+            path = self.folder / "predicted" / f"{digest([teaching, name, digests[name]])}.json"
+            if path.exists():
+                _restore(sentences, target.columns, path)
+                continue
+            if name == "train":
+                self._fill_folds(sentences, train, dev, target)
+            else:
+                self._fill(sentences, train, dev, target)
+            _store(sentences, target.columns, path)
         return done
 
     def lemmatize(self, sentences: Sequence[Sentence], teacher: Sequence[Sentence]) -> None:
         """Fill in lemmas, in place, with a model of another corpus."""
-        self._fill(sentences, teacher, None, only_lemmas=True)
+        self._fill(sentences, teacher, None, _LEMMAS)
+
+    def _fill_folds(
+        self,
+        copies: Sequence[Sentence],
+        train: Sequence[Sentence],
+        dev: Sequence[Sentence],
+        target: Target,
+    ) -> None:
+        for fold in range(target.folds):
+            # Contiguous folds keep a document together, as it is in the test data.
+            start, stop = (len(train) * edge // target.folds for edge in (fold, fold + 1))
+            log.info("jackknifing, fold %d of %d", fold + 1, target.folds)
+            self._fill(copies[start:stop], [*train[:start], *train[stop:]], dev, target)
 
     def _fill(
         self,
         sentences: Sequence[Sentence],
         train: Sequence[Sentence],
         dev: Sequence[Sentence] | None,
-        only_lemmas: bool = False,
+        target: Target,
     ) -> None:
-        own = {"head.lemmas": True} if only_lemmas else {"head.columns": "xpos"}
-        settings = {**self.settings, **own}
+        settings = {**self.settings, **target.settings}
         out = self.folder / digest([settings, content_digest(train), content_digest(dev or ())])
         model = api.train(
-            "tagger", train, out, dev=dev, settings=settings, bert="none", device=self.device
+            target.task, train, out, dev=dev, settings=settings, bert="none", device=self.device
         )
-        columns = ["lemma"] if only_lemmas else model.columns
+        columns = [column for column in target.columns if column in model.columns]
         predictions = model.predict(sentence.forms for sentence in sentences)
         for sentence, predicted in zip(sentences, predictions, strict=True):
             for token, guess in zip(sentence, predicted, strict=True):
                 for name in columns:
                     setattr(token, name, getattr(guess, name))
+
+
+def _store(sentences: Sequence[Sentence], columns: Sequence[str], path: Path) -> None:
+    tokens = [token for sentence in sentences for token in sentence]
+    write_json(path, {column: [getattr(token, column) for token in tokens] for column in columns})
+
+
+def _restore(sentences: Sequence[Sentence], columns: Sequence[str], path: Path) -> None:
+    tokens, stored = [token for sentence in sentences for token in sentence], read_json(path)
+    try:
+        for column in columns:
+            for token, value in zip(tokens, stored[column], strict=True):
+                setattr(token, column, value)
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged; delete it") from None

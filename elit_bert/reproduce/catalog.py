@@ -127,6 +127,4 @@ def select_experiments(profile: Profile, keys: Sequence[str] | None) -> list[Exp
         choices = ", ".join([*known, *groups])
         raise InputError(f"unknown experiment {unknown[0]!r}; choose from {choices}")
     chosen = wanted or (_MAIN_TABLES if profile.is_trial else known)
-    # The main tables run first, so that a run stopped early has what matters most.
-    selected = [experiment for experiment in EXPERIMENTS if experiment.key in chosen]
-    return sorted(selected, key=lambda experiment: experiment.key not in _MAIN_TABLES)
+    return [experiment for experiment in EXPERIMENTS if experiment.key in chosen]

@@ -1,12 +1,13 @@
-"""The sentences that each run reads, loaded once, and tagged if a parser needs predicted tags."""
+"""The sentences that each run reads, loaded once, with the columns that must be predicted."""
 
 import logging
 from dataclasses import replace
 from functools import cache
 
 from elit_bert.corpus.reading import read_corpus
+from elit_bert.corpus.sentence import has_features
 from elit_bert.data.finder import CorpusFinder
-from elit_bert.data.jackknife import FOLDS, Jackknife
+from elit_bert.data.jackknife import FEATS, FOLDS, Jackknife
 from elit_bert.errors import UnavailableError
 from elit_bert.reproduce.datasets import Dataset, Splits, load_sample, load_splits
 from elit_bert.reproduce.recipes import Recipe
@@ -23,6 +24,7 @@ class CorpusStore:
         self.whole = cache(self._load)
         self._subset = cache(self._cut)
         self._tagged = cache(self._tag)
+        self._with_feats = cache(self._predict_feats)
 
     def splits(self, recipe: Recipe) -> Splits | None:
         """The gold data, or None if it cannot be had."""
@@ -32,8 +34,18 @@ class CorpusStore:
         is_english_parser = recipe.task in ("tree", "graph") and recipe.dataset.language == "en"
         return is_english_parser and self._profile.jackknife is not None
 
+    def predicts_feats(self, recipe: Recipe) -> bool:
+        """CoNLL 2009 comes with predicted FEATS, but its stand-ins have only gold ones."""
+        reads_feats = dict(recipe.changes).get("transition.morph")
+        if not reads_feats or recipe.dataset.is_papers_own:
+            return False
+        whole = self.whole(recipe.dataset)
+        return whole is not None and has_features(whole.parts["train"])
+
     def model_input(self, recipe: Recipe, gold: Splits, device: str) -> Splits:
-        """`gold`, but with the tags and lemmas that the model may read."""
+        """`gold`, but with the tags, lemmas and FEATS that the model may read."""
+        if self.predicts_feats(recipe):
+            return self._with_feats(recipe.dataset, device)
         if not self.predicts_tags(recipe):
             return gold
         tagged = self._tagged(recipe.dataset, device)
@@ -60,3 +72,12 @@ class CorpusStore:
         tags = f"predicted tags and lemmas ({FOLDS}-way jackknifed on the whole training file)"
         with self._study.turn_at("jackknife"):
             return replace(whole, parts=jackknife.annotate(whole.parts), tags=tags)
+
+    def _predict_feats(self, dataset: Dataset, device: str) -> Splits:
+        whole, settings = self.whole(dataset), self._profile.feats_tagger
+        assert whole
+        log.info("== predicting FEATS for %s", dataset.title)
+        jackknife = Jackknife(self._study.root / "runs" / "jackknife", settings, device)
+        feats = f"predicted FEATS ({FEATS.folds}-way jackknifed)"
+        with self._study.turn_at(f"feats-{dataset.key}"):
+            return replace(whole, parts=jackknife.annotate(whole.parts, FEATS), feats=feats)

@@ -46,7 +46,8 @@ class Dataset(NamedTuple):
         return self.key in licensed.LICENSED or self.key in SUPPLIED
 
     def scorer(self, task: str) -> str:
-        graph = "ud" if self.format == "conllu" else self.format
+        # He and Choi score SemEval-2016 by a rule of their own.
+        graph = {"conllu": "ud", "semeval16": "semeval16-edges"}.get(self.format, self.format)
         return {"tagger": "ud", "tree": "conllx", "graph": graph, "transition": "ptb"}[task]
 
 
@@ -59,6 +60,7 @@ class Splits:
     lacks_train: bool = False  # whether most of the dev file stands in for the training file
     note: str = ""
     tags: str = "gold tags"
+    feats: str = ""  # where FEATS come from, if a model reads them
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -128,6 +130,7 @@ def load_splits(
             raise UnavailableError(_how_to_get(file, finder))
     if dataset.format == "conll09-gold":
         parts = {name: list(map(with_predicted_feats, part)) for name, part in parts.items()}
+    feats = "the release's predicted FEATS" if dataset.format == "conll09-gold" else ""
     notes, tags = [], "the release's gold tags" if dataset.is_papers_own else "gold tags"
     if lacks_train := "train" not in parts:
         # Nine tenths, or as much more as the profile needs while a twentieth is left to tune on.
@@ -142,7 +145,7 @@ def load_splits(
         notes, tags = stored["differences"], stored["tags"]
     parts = {name: parts[name] for name, _ in dataset.files}
     whole = Splits(dataset.title, parts, _sizes(parts), note="; ".join(notes), tags=tags)
-    return replace(whole, lacks_train=lacks_train).cut_to(sizes)
+    return replace(whole, lacks_train=lacks_train, feats=feats).cut_to(sizes)
 
 
 def load_sample(dataset: Dataset) -> Splits | None:

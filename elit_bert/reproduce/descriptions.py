@@ -37,7 +37,8 @@ def describe_inputs(result: Result) -> list[str]:
         parts.append("word table learned from scratch" if inputs.vectors == "none" else table)
         parts += ["spelling"] if inputs.spelling_size else []
     if inputs.flair_forward != "none":
-        parts.append(f"Flair ({inputs.flair_forward.removesuffix('-forward')})")
+        files = " and ".join(result.flair_files)
+        parts.append(f"Flair ({files or inputs.flair_forward.removesuffix('-forward')})")
     if inputs.bert != "none":
         parts.append(_describe_bert(result.config))
     return parts + ([result.data.tags] if inputs.tags != "none" else [])

@@ -16,8 +16,9 @@ from elit_bert.reproduce.exhibits import store_exhibit
 from elit_bert.reproduce.remote import run_on_workers
 from elit_bert.reproduce.report import claim_blocks, write_report
 from elit_bert.reproduce.runner import Runner, pretrained_names
+from elit_bert.reproduce.schedule import ordered_jobs
 from elit_bert.reproduce.sections import NO_EVIDENCE
-from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.study import Study
 from elit_bert.reproduce.timing import estimate
 from elit_bert.shards import Shard
 
@@ -35,7 +36,7 @@ class Driver:
     ) -> None:
         self._study, self._profile, self._device, self._show = study, study.profile, device, show
         self._experiments = select_experiments(study.profile, only)
-        self._jobs = list(dict.fromkeys(job for e in self._experiments for job in e.jobs(study)))
+        self._jobs = ordered_jobs(study, self._experiments)
         self._shard = shard
 
     def run(self, cluster: Cluster | None = None) -> None:
@@ -61,12 +62,13 @@ class Driver:
         _raise_if_lacking(runner, "some rows were not run", lacking)
 
     def _run_and_report(self, runner: Runner) -> None:
-        tried: set[Job] = set()
-        for experiment in self._experiments:
-            jobs = experiment.jobs(self._study)
-            for job in (job for job in jobs if job not in tried):
+        places = {job: place for place, job in enumerate(self._jobs)}
+        ends = {e: 1 + max(map(places.__getitem__, e.jobs(self._study))) for e in self._experiments}
+        tried = 0
+        for experiment in sorted(ends, key=ends.__getitem__):
+            for job in self._jobs[tried : ends[experiment]]:
                 runner.run(job)
-            tried.update(jobs)
+            tried, jobs = ends[experiment], experiment.jobs(self._study)
             if experiment.exhibit:
                 store_exhibit(runner, experiment.key, jobs, experiment.exhibit)
             self._show(to_text(experiment.blocks(self._study)))

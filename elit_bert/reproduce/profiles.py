@@ -41,6 +41,20 @@ PAPERS_CORPORA = Corpora(
 )
 
 
+# A small network, since the parsers that read its FEATS may have only 12,000 words to learn from.
+_FEATS_TAGGER: Settings = {
+    "inputs.spelling_size": 32,
+    "encoder.layers": 1,
+    "encoder.size": 96,
+    "encoder.tagging_size": 0,
+    "training.epochs": 15,
+    "training.batch_words": 400,
+    "training.min_batches": 20,
+    "training.learning_rate": 0.008,
+    "training.average": 0.0,
+}
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
@@ -53,7 +67,7 @@ class Profile:
     settings: Mapping[str, Settings] = field(default_factory=dict)
     # By task and label; else by task and data (`subset`, `dev` or a dataset); else by task.
     steps: Mapping[str, int] = field(default_factory=dict)
-    seeds: tuple[int, ...] = (1,)
+    seeds: tuple[int, ...] = (1,)  # for the rows that a verdict rests on; the rest get the first
     deviation_seeds: tuple[int, ...] = (1, 2, 3)  # for Tables 12 and 13
     sizes: Sizes = field(default_factory=Sizes)
     own_sizes: Mapping[str, Sizes] = field(default_factory=dict)  # by dataset, in place of those
@@ -63,6 +77,7 @@ class Profile:
     vectors: Mapping[str, str] = field(default_factory=dict)  # by language
     flair: tuple[str, str] | None = None  # for English tagging
     jackknife: Settings | None = None  # The taggers' settings, if English tags are to be predicted.
+    feats_tagger: Settings = field(default_factory=_FEATS_TAGGER.copy)  # for Alberti's stand-ins
     helper_seconds: int = 0  # for those taggers and the character models; for estimates
     caveat: str = ""  # what a reader of the verdicts must know
     is_trial: bool = False  # By default only the main tables, on the sample if need be.
@@ -148,6 +163,7 @@ CPU = Profile(
     words_a_second=cpu_settings.WORDS_A_SECOND,
     settings=cpu_settings.SETTINGS,
     steps=cpu_settings.STEPS,
+    seeds=(1, 2, 3),
     own_sizes=cpu_settings.OWN_SIZES,
     subset=cpu_settings.SUBSET,
     vectors=cpu_settings.VECTORS,

@@ -20,6 +20,7 @@ from elit_bert.storage.atomic import read_json, write_json
 RESULT_VERSION = 1
 TAGS = "tags"  # a transition parser's tagging accuracy, whichever column it fills
 AS_BIAFFINE = "_conllx"  # ends its scores by the scorer of He and Choi's trees
+AS_OFFICIAL = "_official"  # ends a SemEval-2016 parser's scores by the shared task's own rule
 # Those whose counts are kept for each sentence.
 METRICS = {
     "tagger": ("xpos", "xpos_oov"),
@@ -69,6 +70,7 @@ class Data(BaseModel):
     note: str
     tags: str  # where a parser's input tags come from
     coverage: float | None  # the percentage of training words with a static vector
+    feats: str = "gold FEATS"  # where input FEATS come from; the first release did not predict them
 
 
 class Result(Stored):
@@ -79,6 +81,10 @@ class Result(Stored):
     steps: int
     seconds: float  # training and dev scoring, without embedding
     dev_score: float
+    # The first release stored none of these three.
+    dev_curves: list[list[float]] = []  # each stage's dev scores, in order
+    still_rising: bool | None = None  # None if that is unknown
+    flair_files: list[str] = []  # the published files that Flair's names stood for
     tests: dict[str, Scored]
 
 
@@ -125,6 +131,9 @@ def _count(task: str, config: Config, gold: Sentence, system: Sentence, known: s
         if scorer == "ptb":
             again = count_sentence(gold, system, "conllx")["head"]
             counts |= {metric + AS_BIAFFINE: count for metric, count in again.items()}
+    if scorer == "semeval16-edges":
+        official = count_sentence(gold, system, "semeval16")["edges"]
+        counts |= {metric + AS_OFFICIAL: official[metric] for metric in METRICS[task]}
     return counts
 
 

@@ -10,7 +10,7 @@ from elit_bert.config import Config
 from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.embeddings.checkpoint import find_checkpoint
 from elit_bert.embeddings.coverage import covered
-from elit_bert.embeddings.pretrained import find_pretrained
+from elit_bert.embeddings.pretrained import find_pretrained, published_file
 from elit_bert.embeddings.views import parse_view
 from elit_bert.errors import UnavailableError
 from elit_bert.reproduce.corpus_store import CorpusStore
@@ -57,6 +57,8 @@ class Runner:
             splits.digests,
         ]
         helpers = [profile.jackknife] if self.corpora.predicts_tags(job.recipe) else []
+        if self.corpora.predicts_feats(job.recipe):
+            helpers.append(profile.feats_tagger)
         if config.inputs.flair_forward == OWN_FLAIR:
             helpers.append(profile.settings["charlm"])
         if helpers and (whole := self.corpora.whole(job.recipe.dataset)):
@@ -136,6 +138,12 @@ class Runner:
             steps=training["steps"],
             seconds=round(training["seconds"], 1),
             dev_score=training["best"],
+            dev_curves=[
+                [round(score, 3) for score in stage["dev_scores"]]
+                for stage in training.get("stages", [training])
+            ],
+            still_rising=training.get("still_rising"),  # An older model's folder lacks it.
+            flair_files=list(filter(None, map(published_file, names.values()))),
             tests=tests,
         )
 
@@ -197,4 +205,5 @@ def _describe(splits: Splits, model: "Model") -> Data:
         note=splits.note,
         tags=splits.tags,
         coverage=coverage,
+        feats=splits.feats,
     )

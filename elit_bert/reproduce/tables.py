@@ -147,7 +147,7 @@ def table4(study: Study) -> list[Part]:
     ]
 
 
-def _english_graphs(study: Study, number: int, seeds: Sequence[int], subset: bool) -> list[Part]:
+def _english_graphs(study: Study, number: int, seeds: Sequence[int]) -> list[Part]:
     graphs = study.profile.corpora.graphs
     groups = {name: (dataset,) for name, dataset in graphs.items()} | {"AVG": (*graphs.values(),)}
     parts = []
@@ -160,7 +160,7 @@ def _english_graphs(study: Study, number: int, seeds: Sequence[int], subset: boo
             for name, datasets in groups.items()
         ]
         key = f"{number}{letter}"
-        parts.append(Part(key, f"{key}. {title}", "graph", _VARIANT_ROWS, columns, seeds, subset))
+        parts.append(Part(key, f"{key}. {title}", "graph", _VARIANT_ROWS, columns, seeds))
     return parts
 
 
@@ -179,7 +179,7 @@ def _chinese_graphs(number: int, seeds: Sequence[int]) -> list[Part]:
 
 
 def table5(study: Study) -> list[Part]:
-    return _english_graphs(study, 5, study.seeds, subset=False)
+    return _english_graphs(study, 5, study.seeds)
 
 
 def table6(study: Study) -> list[Part]:
@@ -188,7 +188,7 @@ def table6(study: Study) -> list[Part]:
 
 def tables12_13(study: Study) -> list[Part]:
     seeds = study.deviation_seeds
-    return [*_english_graphs(study, 12, seeds, study.has_subset), *_chinese_graphs(13, seeds)]
+    return [*_english_graphs(study, 12, seeds), *_chinese_graphs(13, seeds)]
 
 
 def layer_sweep(study: Study) -> list[Part]:

@@ -48,8 +48,8 @@ def list_claims(study: Study) -> list[Claim]:
     return [
         Claim(
             "The neural parser beats the linear one",
-            "neural minus linear in Table 3, both pipelined and with the same inputs",
-            *(final, [("plain", "linear")]),
+            "neural minus linear in Table 3, pipelined and integrated",
+            *(final, [("neural", "linear"), ("integrated", "integrated_linear")]),
         ),
         Claim(
             "Morphology helps",

@@ -45,6 +45,7 @@ LANGUAGES = {
     "Ja": _language("ja", 113_000, "UD Japanese GSD", ud_files("ud-ja-gsd", "ja_gsd"), 168_000),
     "Sp": _language("es", 427_000, "UD Spanish GSD", ud_files("ud-es-gsd", "es_gsd"), 382_000),
 }
+WITHOUT_FEATS = (LANGUAGES["Ja"].stand_in,)  # though the paper's corpus has them
 WSJ = Choice(datasets.prepared(licensed.PTB_GOLD, "en"), EWT)
 
 _ATIS, _WEB = dict(ud_files("ud-en-atis", "en_atis")), dict(EWT.files)

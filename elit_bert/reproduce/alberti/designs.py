@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from elit_bert.reproduce.alberti.corpora import LANGUAGES, UNION
+from elit_bert.reproduce.alberti.corpora import LANGUAGES, UNION, WITHOUT_FEATS
 from elit_bert.reproduce.datasets import Dataset
 from elit_bert.reproduce.profiles import Profile
 from elit_bert.reproduce.recipes import Recipe, Variant
@@ -25,6 +25,8 @@ class Design(NamedTuple):
 
     def recipe(self, profile: Profile, dataset: Dataset) -> Recipe:
         """Designs that come to the same thing on this corpus give the same recipe."""
+        if dataset in WITHOUT_FEATS and self == PLAIN._replace(morph=True):
+            return PLAIN.recipe(profile, dataset)
         is_conll09 = any(dataset in choice for choice in LANGUAGES.values())
         is_open = not dataset.is_papers_own
         switches = {

@@ -48,7 +48,9 @@ class Section:
     def _title(self, row: Row) -> str:
         stand_ins = (dataset for dataset in self._results if not dataset.is_papers_own)
         runs = (run for d in stand_ins for run in self._runs(row, d) if run.task == "transition")
-        return row.title + " (gold FEATS)" * any(run.config.transition.morph for run in runs)
+        if any(run.config.transition.morph and run.data.feats == "gold FEATS" for run in runs):
+            return f"{row.title} (gold FEATS)"
+        return row.title
 
     def _scores(self) -> Grid:
         columns = self._table.columns
@@ -129,8 +131,8 @@ def _what_is_read(results: Sequence[Result], dataset: Dataset) -> list[str]:
         return []
     config, owns = results[0].config, [result.config.transition for result in results]
     facts = [f"predicted {config.transition.tags.upper()}"]
-    if any(own.morph for own in owns):
-        source = "the release's predicted FEATS" if dataset.is_papers_own else "gold FEATS"
+    if readers := [result for result in results if result.config.transition.morph]:
+        source = "the release's predicted FEATS" if dataset.is_papers_own else readers[0].data.feats
         facts.append(f"morph reads {source}")
     if all(own.swap for own in owns):
         facts.append("with swap")

@@ -58,11 +58,12 @@ class Table:
         return compare(study, recipes, seeds, column.test, column.metric + first.suffix)
 
 
-def _rows(study: Study, columns: Sequence[Column], **rows: tuple[str, Design]) -> dict[str, Row]:
-    """The paper reports single runs."""
+def _rows(
+    study: Study, columns: Sequence[Column], seeds: Sequence[int], **rows: tuple[str, Design]
+) -> dict[str, Row]:
     datasets, profile = [column.dataset for column in columns], study.profile
     return {
-        key: Row(title, {d: design.recipe(profile, d) for d in datasets}, study.single_seeds)
+        key: Row(title, {d: design.recipe(profile, d) for d in datasets}, seeds)
         for key, (title, design) in rows.items()
     }
 
@@ -83,6 +84,7 @@ def table1(study: Study) -> list[Table]:
     rows = _rows(
         study,
         columns,
+        study.seeds,
         plain=("Pipelined baseline", PLAIN),
         morph=("Pipelined +morph", PIPELINED._replace(ktags=False)),
         ktags=("Pipelined +morph +ktags", PIPELINED),
@@ -110,6 +112,7 @@ def table2(study: Study) -> list[Table]:
     rows = _rows(
         study,
         columns,
+        study.seeds,
         crf=("CRF (k = 1)", designs.LINEAR_PIPELINED),
         linear=("Linear (k = 4)", designs.LINEAR_INTEGRATED),
         neural=("Neural (k = 4)", FULL),
@@ -123,6 +126,7 @@ def table3(study: Study) -> list[Table]:
     rows = _rows(
         study,
         columns,
+        study.seeds,
         linear=("Pipelined linear", designs.LINEAR_PIPELINED),
         plain=("Pipelined neural, no morph or ktags", PLAIN),
         neural=("Pipelined neural", PIPELINED),
@@ -145,14 +149,20 @@ def table3(study: Study) -> list[Table]:
 
 def table4(study: Study) -> list[Table]:
     columns = _attachment(study.choose(*corpora.WSJ))
-    return [Table("alberti4", _rows(study, columns, full=("Integrated neural", FULL)), columns)]
+    return [
+        Table(
+            "alberti4",
+            _rows(study, columns, study.single_seeds, full=("Integrated neural", FULL)),
+            columns,
+        )
+    ]
 
 
 def table5(study: Study) -> list[Table]:
     dataset = study.choose(*corpora.UNION)
     domains = corpora.UNION_DOMAINS.items()
     columns = [column for test, title in domains for column in _attachment(dataset, title, test)]
-    rows = _rows(study, columns, full=("Integrated neural", FULL))
+    rows = _rows(study, columns, study.single_seeds, full=("Integrated neural", FULL))
     tests = "UD English PUD stands in for News, EWT's test file for Web, and Atis's for QTB."
     return [Table("alberti5", rows, columns, notes=[] if dataset.is_papers_own else [tests])]
 
@@ -160,13 +170,8 @@ def table5(study: Study) -> list[Table]:
 def _one_change(
     study: Study, title: str, language: str, note: str, **ways: tuple[str, Design]
 ) -> Table:
-    """One language gives one gap, so the usual model gets more seeds, to measure their spread."""
-    dataset = _languages(study)[language]
-    columns, usual = _attachment(dataset), {dataset: FULL.recipe(study.profile, dataset)}
-    rows = {
-        key: row._replace(seeds=study.deviation_seeds) if row.recipes == usual else row
-        for key, row in _rows(study, columns, **ways).items()
-    }
+    columns = _attachment(_languages(study)[language])
+    rows = _rows(study, columns, study.seeds, **ways)
     first, second = rows
     return Table("", rows, columns, [(first, second)], [note], title)
 
@@ -193,6 +198,7 @@ def both_papers(study: Study) -> list[Table]:
     transition = _rows(
         study,
         columns,
+        study.single_seeds,
         full=("Transition", FULL),
         bert=("Transition + BERT", Design(designs.WITH_BERT)),
     )

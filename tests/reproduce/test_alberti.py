@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from elit_bert.reproduce.catalog import select_experiments
 from elit_bert.reproduce.datasets import load_splits
 from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES
 from elit_bert.reproduce.published import published
+from elit_bert.reproduce.results import Result, read_stored
 from elit_bert.reproduce.study import Study
 from elit_bert.tasks.model import Model
 from tests.support import SAMPLE, SHARED, needs_shared
@@ -22,7 +24,7 @@ ON_PAPER = ["reproduce", "--profile", "paper", "--device", "cpu", "--only"]
 def sample(split):
     sentences = list(elit_bert.read(SAMPLE / f"en-{split}.conllu"))[:25]
     for token in (token for sentence in sentences for token in sentence):
-        token.feats = f"Gold={token.upos}"
+        token.feats = "Leak=Yes" if split == "test" else f"Gold={token.upos}"
     return sentences
 
 
@@ -77,6 +79,7 @@ def test_cpu_fills_every_table_and_gives_no_gold_column_unannounced(data, monkey
     assert main(["reproduce", "--profile", "cpu", "--only", "alberti"]) == 0
     assert not any(t.has(c) for _, t in seen for c in ("upos", "xpos", "head", "deprel"))
     assert {(morph, t.has("feats")) for morph, t in seen} == {(True, True), (False, False)}
+    assert not any("Leak" in token.feats for _, token in seen)
 
     with open("results/report.md", encoding="utf-8") as file:
         report = file.read()
@@ -85,15 +88,18 @@ def test_cpu_fills_every_table_and_gives_no_gold_column_unannounced(data, monkey
     assert "not measured" not in report[report.index("| Alberti et al.") :]
     ablation = section("Alberti et al., Table 1")
     plain, morph = cells(ablation, "Pipelined baseline"), cells(ablation, "Pipelined +morph")
-    assert (plain[0], morph[0]) == ("Pipelined baseline", "Pipelined +morph (gold FEATS)")
+    assert (plain[0], morph[0]) == ("Pipelined baseline", "Pipelined +morph")
     assert (plain[2], plain[4]) == (morph[2], morph[4])  # Chinese and English share the run.
     assert cells(ablation, "Paper: pipelined +morph")[3] == "84.50"
     (czech,) = (line for line in ablation.splitlines() if "Czech CAC" in line)
     assert "no training file" in czech and ablation.count("with swap") == 1 and "swap" in czech
+    assert "morph reads predicted FEATS (5-way jackknifed)" in czech
     assert "50 train" in section("Alberti et al., Table 5")
     both = section("Beyond the papers")
     assert "layers: last" in cells(both, "Transition + BERT")[-1]
     assert "jackknifed" in cells(both, "Biaffine Baseline + BERT")[-1]
+    stored = read_stored(Path("results/cpu/transition-ud-de-neural-pipelined-seed1.json"), Result)
+    assert len(stored.dev_curves) == 2 and stored.still_rising is True
 
 
 def test_paper_takes_a_release_when_it_is_there_and_a_stand_in_otherwise(data, tmp_path, capsys):

@@ -94,8 +94,8 @@ def test_a_gap_within_the_spread_of_seeds_is_undecided(tmp_path):
     study = Study(CPU, tmp_path)
     store(study, tables.table2(study), lambda job: 0.79 if job.recipe.label else 0.8)
     assert verdict(study, "BERT at the input") == HOLDS
-    (part, *_) = tables.tables12_13(study)
-    store(study, [part], lambda job: 0.78 + 0.02 * job.seed)
+    (part,) = tables.table2(study)
+    store(study, [part], lambda job: 0.78 + 0.02 * job.seed - 0.01 * bool(job.recipe.label))
     assert verdict(study, "BERT at the input") == UNDECIDED
     _, scores, *_ = Section(study, part).blocks()
     mean, deviation = map(float, scores.rows[1][1].split(" ± "))
@@ -154,7 +154,7 @@ def test_the_neural_parser_must_win_in_every_language(tmp_path):
 def test_one_language_decides_only_beyond_the_spread_of_seeds(spread, expected, tmp_path):
     study = Study(CPU, tmp_path)
     _, swap = alberti_tables.size_and_swap(study)
-    store(study, [swap], lambda job: 0.81 + spread * (job.seed - 1) if "swap" in job.name else 0.8)
+    store(study, [swap], lambda job: 0.81 + spread * (job.seed - 2) if "swap" in job.name else 0.8)
     assert verdict(study, "Swap helps") == expected
 
 

@@ -1,0 +1,45 @@
+"""The order of the runs, so that a study that is stopped early has what matters most."""
+
+from collections.abc import Sequence
+
+from elit_bert.reproduce.catalog import EXPERIMENTS, Experiment
+from elit_bert.reproduce.recipes import BASELINE
+from elit_bert.reproduce.study import Job, Study
+
+# The other experiments that verdicts rest on, those with the most verdicts an hour first.
+_JUDGED = (
+    "alberti-table3",
+    "alberti-table1",
+    "alberti-table2",
+    "alberti-size-swap",
+    "table1",
+    "table2",
+    "table3",
+)
+
+
+def ordered_jobs(study: Study, experiments: Sequence[Experiment]) -> list[Job]:
+    """The Baselines of Tables 3 to 5, the rest of Tables 3 to 6, other verdicts, all else.
+
+    Each group runs seed by seed.
+    """
+    jobs_of = {experiment.key: experiment.jobs(study) for experiment in EXPERIMENTS}
+
+    def on_whole_corpora(*keys: str) -> list[Job]:
+        return [job for key in keys for job in jobs_of[key] if not job.recipe.on_subset]
+
+    main = on_whole_corpora("table3", "table4", "table5")
+    groups = [
+        [job for job in main if job.recipe.variant == BASELINE],
+        [*main, *on_whole_corpora("table6")],
+        *(jobs_of[key] for key in _JUDGED),
+        *jobs_of.values(),
+    ]
+    ordered = dict.fromkeys(job for group in groups for job in _seed_by_seed(group))
+    wanted = {job for experiment in experiments for job in jobs_of[experiment.key]}
+    return [job for job in ordered if job in wanted]
+
+
+def _seed_by_seed(jobs: Sequence[Job]) -> list[Job]:
+    seeds = dict.fromkeys(job.seed for job in jobs)
+    return [job for seed in seeds for job in jobs if job.seed == seed]
