@@ -36,6 +36,22 @@ def test_both_forms_match_the_flair_package(form):
     assert_allclose(np.concatenate(vectors), EXPECTED, atol=1e-5)
 
 
+def test_the_layout_of_flair_0_4_1_is_read(file):
+    """It saved with pickle protocol 4, as the zip fixtures were, but in PyTorch's old form."""
+    files = []
+    for path in flair_files("zip"):
+        with zipfile.ZipFile(path) as archive:
+            members = {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+        assert members["data.pkl"].startswith(pickle.PROTO + b"\4")
+        keys = [name.removeprefix("data/") for name in members if name.startswith("data/")]
+        parts = [pickle.dumps(value, 4) for value in (0x1950A86A20F9469CFC6C, 1001, {})]
+        parts += [members["data.pkl"], pickle.dumps(keys, 4)]
+        for storage in (members[f"data/{key}"] for key in keys):
+            parts += [(len(storage) // 4).to_bytes(8, "little"), storage]
+        files.append(file(b"".join(parts), path.name))
+    assert_allclose(np.concatenate(embedder(files).vectors(SENTENCES)), EXPECTED, atol=1e-5)
+
+
 def test_cached_vectors_need_no_network(monkeypatch):
     assert elit_bert.embed(SENTENCES, flair=flair_files()) == len(SENTENCES)
     monkeypatch.delattr("elit_bert.embeddings.flair._FlairEncoder")
