@@ -7,7 +7,7 @@ usage() {
 usage: ./run_all.sh [--gpu | --cpu] [--setup-only | --tests] [ARGUMENT...]
 
 Makes .venv and installs the pinned requirements, then reproduces the tables.
-  --gpu, --cpu   choose the stack (default: the GPU's if there is an NVIDIA driver)
+  --gpu, --cpu   choose the stack (default: the GPU's if there is a card that MXNet can use)
   --setup-only   stop after installing
   --tests        run the tests instead; other arguments go to pytest
 Other arguments go to `elit-bert reproduce`,
@@ -35,10 +35,7 @@ done
 cd "$(dirname "${BASH_SOURCE[0]}")"
 source scripts/environment.sh
 
-if [[ $stack == gpu && $action != setup ]] && ! has_nvidia_driver; then
-  fail "--gpu needs an NVIDIA driver (libcuda.so.1), and there is none. To install for another machine, add --setup-only."
-fi
-set_up "$stack"
+set_up "$stack" "$action"
 
 case $action in
   setup) say "ready: source .venv/bin/activate, then elit-bert --help" ;;

@@ -16,6 +16,29 @@ has_library() {
 
 has_nvidia_driver() { has_library libcuda.so.1 || nvidia-smi -L &>/dev/null; }
 
+# mxnet-cu112 has machine code for compute capability 5.0 to 8.6, which later minor versions also
+# run, and no PTX for other cards to compile. Fails if there are cards and none can run it.
+choose_cards() {
+  local cards capability uuid name usable=() unusable=0
+  # An old driver lacks the field. The trial step then decides.
+  cards=$(nvidia-smi --query-gpu=compute_cap,uuid,name --format=csv,noheader 2>/dev/null) || return 0
+  while IFS=', ' read -r capability uuid name; do
+    if [[ $capability =~ ^([0-9]+)\.[0-9]+$ ]] && ((BASH_REMATCH[1] < 5 || BASH_REMATCH[1] > 8)); then
+      say "MXNet cannot use the $name: it has compute capability $capability, and mxnet-cu112 holds code only for 5.0 to 8.9"
+      unusable=$((unusable + 1))
+    elif [[ -n $uuid ]]; then
+      usable+=("$uuid")
+    fi
+  done <<<"$cards"
+  ((unusable)) || return 0
+  ((${#usable[@]})) || return 1
+  if [[ -z ${CUDA_VISIBLE_DEVICES+set} ]]; then
+    CUDA_VISIBLE_DEVICES=$(IFS=, && echo "${usable[*]}") # Indices differ between CUDA and nvidia-smi.
+    export CUDA_VISIBLE_DEVICES
+    say "using the other cards; to do the same with elit-bert, export CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES"
+  fi
+}
+
 # GluonNLP is compiled on installation, so the Python needs its headers as well as venv.
 is_usable_python() {
   "$1" -c '
@@ -57,18 +80,26 @@ check_machine() {
   fi
 }
 
-python_from_uv() {
-  local python uv=uv
-  say "there is no Python 3.11 with venv and headers on the PATH, so uv will provide one"
-  if ! has uv; then
-    uv=.tools/bin/uv
-    [[ -x $uv ]] || python3 -m pip install --quiet --target .tools uv >&2 || return 1
-  fi
+python_from() {
+  local uv=$1 python no_bin=()
   if python=$("$uv" python find --system 3.11 2>/dev/null) && is_usable_python "$python"; then
     echo "$python"
-  else
-    "$uv" python install --no-bin 3.11 >&2 && "$uv" python find --system --managed-python 3.11
+    return 0
   fi
+  # Only a uv that has this flag would otherwise put a python3.11 on the user's PATH.
+  [[ $("$uv" python install --help 2>/dev/null) == *--no-bin* ]] && no_bin=(--no-bin)
+  "$uv" python install ${no_bin[@]+"${no_bin[@]}"} 3.11 >&2 &&
+    "$uv" python find --system --python-preference only-managed 3.11
+}
+
+python_from_uv() {
+  say "there is no Python 3.11 with venv and headers on the PATH, so uv will provide one"
+  if has uv; then
+    python_from uv && return 0
+    say "the uv on the PATH failed, so a current one is tried"
+  fi
+  [[ -x .tools/bin/uv ]] || python3 -m pip install --quiet --target .tools uv >&2 || return 1
+  python_from .tools/bin/uv
 }
 
 make_venv() {
@@ -93,6 +124,14 @@ pip_in_venv() { .venv/bin/python -m pip --quiet --disable-pip-version-check "$@"
 stamp_of() { echo "$PWD $1 $(cat "$1" pyproject.toml | cksum)"; }
 is_installed() { [[ -f .venv/installed-$1 && $(<".venv/installed-$1") == "$(stamp_of "$2")" ]]; }
 
+remove_cuda_wheels() {
+  local line wheels=()
+  while read -r line; do
+    if [[ $line == nvidia-* ]]; then wheels+=("${line%%==*}"); fi
+  done <requirements.txt
+  pip_in_venv --quiet uninstall --yes "${wheels[@]}"
+}
+
 install_once() {
   local name=$1 requirements=$2
   is_installed "$name" "$requirements" && return 0
@@ -101,6 +140,7 @@ install_once() {
   if [[ $name == stack ]]; then
     pip_in_venv --quiet uninstall --yes mxnet mxnet-cu112 # They overwrite each other's files.
   fi
+  if [[ $requirements == requirements-cpu.txt ]]; then remove_cuda_wheels; fi
   # The package's own list of dependencies would put the CPU's MXNet over the GPU's.
   { pip_in_venv install --no-warn-conflicts --requirement "$requirements" &&
     pip_in_venv install --no-deps --editable .; } ||
@@ -120,22 +160,39 @@ except ElitBertError as error:
     sys.exit(str(error))' "$1"
 }
 
-set_up() {
+# Installs the GPU stack and tries it. Leaves .venv/gpu-failed if the CPU's must replace it.
+set_up_gpu() {
   local stack=$1
+  install_once stack requirements.txt
+  try_device gpu && say "the GPU passed a forward and backward step" && return 0
+  [[ $stack == gpu ]] && fail "the GPU failed a forward and backward step; --cpu runs without it."
+  touch .venv/gpu-failed
+}
+
+set_up() {
+  local stack=$1 action=$2 obstacle=
+  if [[ $stack != cpu ]]; then
+    if ! has_nvidia_driver; then
+      obstacle="this machine has no NVIDIA driver (libcuda.so.1)"
+    elif ! choose_cards; then
+      obstacle="this machine has no card that MXNet can use"
+      if [[ $stack == auto ]]; then say "using the CPU, because $obstacle"; fi
+    fi
+  fi
+  if [[ $stack == gpu && -n $obstacle && $action != setup ]]; then
+    fail "--gpu cannot work: $obstacle. --cpu runs without a GPU. To install for another machine, add --setup-only."
+  fi
   check_machine
   has_venv || make_venv
   [[ $stack == gpu ]] && rm -f .venv/gpu-failed
-  if [[ $stack == gpu ]] || { [[ $stack == auto && ! -f .venv/gpu-failed ]] && has_nvidia_driver; }; then
+  if [[ $stack == gpu && -n $obstacle ]]; then
     install_once stack requirements.txt
-    if ! has_nvidia_driver; then
-      say "the GPU stack is installed but untried: this machine has no NVIDIA driver"
-      return 0
-    fi
-    try_device gpu && say "the GPU passed a forward and backward step" && return 0
-    [[ $stack == gpu ]] && fail "the GPU failed a forward and backward step; --cpu runs without it."
-    touch .venv/gpu-failed
+    say "the GPU stack is installed but untried: $obstacle"
+    return 0
   fi
-  if [[ $stack == auto && -f .venv/gpu-failed ]]; then
+  if [[ $stack != cpu && -z $obstacle ]]; then
+    [[ -f .venv/gpu-failed ]] || set_up_gpu "$stack"
+    [[ -f .venv/gpu-failed ]] || return 0
     say "using the CPU, because the GPU failed a forward and backward step; --gpu tries it again"
   fi
   is_installed stack requirements-cpu.txt && return 0

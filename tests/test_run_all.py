@@ -1,5 +1,6 @@
 """run_all.sh on made-up machines: a PATH of stand-in programs that record their arguments."""
 
+import re
 import shutil
 import subprocess
 
@@ -14,9 +15,18 @@ PYTHON = """
 echo "python $*" >> "$CALLS"
 case "$*" in
   "-m venv .venv") mkdir -p .venv/bin; cp "$0" .venv/bin/python; touch .venv/pyvenv.cfg ;;
-  *choose_context*gpu) exit "${GPU_STATUS:-0}" ;;
+  *choose_context*gpu) echo "cards: $CUDA_VISIBLE_DEVICES;" >> "$CALLS"; exit "${GPU_STATUS:-0}" ;;
 esac
 """
+UV = """
+echo "uv $*" >> "$CALLS"
+case "$*" in
+  *--help) echo --no-bin ;;
+  *find*managed*) echo fetched-python ;;
+  *find*) exit 2 ;;
+esac
+"""
+OLD_UV = 'case "$*" in *--help) exit ;; *--no-bin* | *--managed-python*) exit 2 ;; esac' + UV
 
 
 class Machine:
@@ -40,6 +50,11 @@ class Machine:
     def provide(self, name, script):
         (self.bin / name).write_text(f"#!{shutil.which('bash')}\n{script}\n")
         (self.bin / name).chmod(0o755)
+
+    def provide_cards(self, *capabilities):
+        self.provide("ldconfig", WITH_DRIVER)
+        rows = [f"echo '{value}, GPU-{n}, Card {n}'" for n, value in enumerate(capabilities)]
+        self.provide("nvidia-smi", "\n".join(rows))
 
     def run(self, *arguments, **variables):
         self.calls.write_text("")
@@ -101,16 +116,65 @@ def test_gpu_without_a_driver_is_only_for_setting_up(machine):
     assert status == 0 and "untried" in message
 
 
-def test_uv_provides_python_where_the_machine_has_another(machine):
+@pytest.mark.parametrize("cards", [["9.0"], ["12.0", "10.0"], ["3.7"]])
+def test_a_card_that_mxnet_cannot_use_brings_no_cuda_download(cards, machine):
+    machine.provide_cards(*cards)
+    status, message, calls = machine.run("--gpu")
+    assert (status, "install" in calls) == (1, False) and "--cpu" in message
+    status, message, calls = machine.run()
+    assert status == 0 and f"Card 0: it has compute capability {cards[0]}," in message
+    assert "requirements-cpu.txt" in calls and "requirements.txt" not in calls
+    status, message, calls = machine.run("--gpu", "--setup-only")
+    assert status == 0 and "untried" in message and "--requirement requirements.txt" in calls
+
+
+@pytest.mark.parametrize("cards", [["5.0"], ["8.9", "7.5"], ["[N/A]"], []])
+def test_other_cards_are_tried(cards, machine):
+    machine.provide_cards(*cards)
+    _, message, calls = machine.run()
+    assert "the GPU passed" in message and "cannot" not in message and "cards: ;" in calls
+
+
+def test_a_driver_too_old_to_tell_the_capability_is_tried(machine):
+    machine.provide_cards()
+    machine.provide("nvidia-smi", "echo 'Field compute_cap is not a valid field to query.'; exit 2")
+    assert "the GPU passed" in machine.run()[1]
+
+
+def test_of_mixed_cards_the_usable_ones_are_chosen_unless_the_user_has_chosen(machine):
+    machine.provide_cards("9.0", "8.0", "8.9")
+    _, message, calls = machine.run()
+    assert "CUDA_VISIBLE_DEVICES=GPU-1,GPU-2" in message and "cards: GPU-1,GPU-2;" in calls
+    assert "cards: 2;" in machine.run(CUDA_VISIBLE_DEVICES="2")[2]
+
+
+def test_a_fallback_removes_every_cuda_wheel(machine):
+    machine.provide_cards("8.0")
+    after_trial = machine.run(GPU_STATUS="1")[2].partition("choose_context")[2]
+    removals = [line for line in after_trial.splitlines() if "uninstall" in line]
+    wheels = re.findall(r"^nvidia-[\w-]+", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
+    assert wheels and {*wheels, "mxnet-cu112"} <= set(" ".join(removals).split())
+
+
+@pytest.mark.parametrize(("uv", "flag"), [(UV, "--no-bin "), (OLD_UV, "")], ids=["new", "old"])
+def test_uv_provides_python_where_the_machine_has_another(uv, flag, machine):
     machine.provide("fetched-python", PYTHON)
     machine.provide("python3", "exit 1")
-    finds = "[[ $* == *find*--managed-python* ]] && echo fetched-python"
-    machine.provide("uv", f'echo "uv $*" >> "$CALLS"; [[ $2 == install ]] || {{ {finds}; }}')
+    machine.provide("uv", uv)
     status, _, calls = machine.run("--setup-only")
     assert status == 0
-    assert (
-        calls.index("uv python install") < calls.index("-m venv") < calls.index("requirements-cpu")
-    )
+    steps = [f"uv python install {flag}3.11", "-m venv", "requirements-cpu"]
+    assert sorted(steps, key=calls.index) == steps
+
+
+def test_a_uv_that_cannot_provide_python_is_passed_over(machine):
+    machine.provide("fetched-python", PYTHON)
+    machine.provide("uv", "exit 2")
+    machine.provide("current-uv", UV)
+    installs = f"mkdir -p .tools/bin && cp '{machine.bin}/current-uv' .tools/bin/uv"
+    machine.provide("python3", f"[[ $* == *'pip install'* ]] && {installs}")
+    status, _, calls = machine.run("--setup-only")
+    assert status == 0 and "uv python install --no-bin 3.11" in calls
 
 
 def test_the_two_stacks_differ_only_in_mxnet_and_cuda():
