@@ -12,15 +12,17 @@ arguments = sys.argv[3:]
 if arguments[0] == "-cp":
     assert arguments[2].endswith(".EnglishGrammaticalStructure")
     assert arguments[3:7] == ["-basic", "-keepPunct", "-conllx", "-treeFile"]
+    encoding = "utf-8"
     trees, output, row = arguments[7], sys.stdout, "{{0}} {{1}} _ {{2}} {{2}} _ {{3}} dep _ _"
 else:
     assert arguments[0] == "-jar" and arguments[4:] == ["3", "2", "chtb"]
-    trees, row = arguments[2], "{{1}} {{2}} {{3}} VMOD"
-    output = open(trees + ".3.pa.gs.tab", "w", encoding="utf-8")
+    trees, row, encoding = arguments[2], "{{1}} {{2}} {{3}} VMOD", "gbk"
+    assert open(trees, "rb").read().isascii() and "(-NONE- *pro*)" in open(trees).read()
+    output = open(trees + ".3.pa.gs.tab", "w", encoding=encoding)
 jar = open(arguments[1]).read()
 if jar == "broken":
     sys.exit("Invalid or corrupt jarfile")
-for line in open(trees, encoding="utf-8"):
+for line in open(trees, encoding=encoding):
     leaves = [x for x in re.findall(r"\\(([^() ]+) ([^() ]+)\\)", line) if x[0] != "-NONE-"]
     for number, (tag, word) in enumerate(leaves[jar == "drops a word" :], start=1):
         print(*row.format(number, word, tag, number - 1).split(), sep="\\t", file=output)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 
@@ -84,6 +85,69 @@ def test_ctb_keeps_its_gold_tags(data, file, tmp_path):
     assert first_words(data / "ctb")[1:] == [[886, 931, 1148, 1151], [816, 885, 1137]]
     words = [(t.form, t.xpos, t.head) for t in next(elit_bert.read(data / "ctb/test.conllu"))]
     assert words == [("816", "CD", 0), ("#", "PU", 1), ("喝", "VV", 2), ("茶", "NN", 3)]
+
+
+def damage(path, before, after):
+    content = path.read_bytes()
+    assert before in content
+    path.write_bytes(content.replace(before, after, 1))
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
+@pytest.mark.parametrize("end", [b"\x1a", b"\r\n\x1a", b"\x1a\x1a\n", b"\n\xff\n"])
+def test_ctb_with_stray_bytes_loses_no_word(end, encoding, data, tmp_path, capsys):
+    last = made_up.write_ctb(tmp_path / "ldc") / "ctb5.1/data/bracketed/chtb_1151.fid"
+    last.write_bytes(last.read_text("gbk").replace("喝", "喝着").rstrip().encode(encoding) + end)
+    damage(last, "茶".encode(encoding), "茶".encode(encoding)[:-1])
+    assert prepare("ctb", tmp_path / "ldc") == 0
+    *_, sentence = elit_bert.read(data / "ctb-pos/train.conllu")
+    assert sentence.forms == ["1151", "#", "喝着", "\ufffd"]
+    assert "chtb_1151.fid, line 4: bytes that are not" in capsys.readouterr().err
+
+
+def test_a_stray_byte_in_english_is_not_taken_for_chinese(data, tmp_path):
+    source = made_up.write_sdp(made_up.write_ptb(tmp_path / "ldc"))
+    damage(source / "treebank_3/parsed/mrg/wsj/00/wsj_0001.mrg", b"Owls", b"Ow\xe9ls")
+    sdp = source / "sdp2014_2015/data/2015/en.dm.sdp"
+    damage(sdp, b"\n1\t", b"\n1\t\xe9")
+    sdp.write_bytes(sdp.read_bytes() + b"\x1a")
+    assert prepare("ptb", source) == prepare("sdp2015", source) == 0
+    assert next(elit_bert.read(data / "wsj-pos/train.conllu"))[1].form == "Ow\ufffdls"
+    assert next(elit_bert.read(data / "sdp2015-dm/train.sdp"))[0].form.startswith("\ufffd")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    "columns", ["{1}\t{2}\t{3}\t{4}", "{0}\t{1}\t_\t{2}\t{2}\t_\t{3}\t{4}\t_\t_"]
+)
+def test_converted_chinese_is_read_in_gbk_too(columns, encoding, data, file):
+    words = [(1, "朱镕基", "NR", 2, "SUB"), (2, "喝茶", "VV", 0, "ROOT")]  # 镕 is not in GB 2312.
+    text = "".join(f"{columns.format(*word)}\r\n" for word in words)
+    assert prepare("ctb", "--converted", *[file(text.encode(encoding), "a.tab")] * 3) == 0
+    (sentence,) = elit_bert.read(data / "ctb/test.conllu")
+    assert [(t.form, t.xpos, t.head, t.deprel) for t in sentence] == [word[1:] for word in words]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"caf\xe9\tNN\t0\tROOT\n\n" * 30, "line 1: 30 lines have bytes that are not utf-8"),
+        ("a\tNN\t0\tROOT\n".encode("utf-16-le"), "line 1: this is not utf-8 text"),
+        (b"a/DT b/NN\n" * 300 + b"plain words\n", "line 301: 'plain' is not word/TAG"),
+    ],
+    ids=["latin-1", "utf-16", "untagged"],
+)
+def test_only_a_command_that_has_a_flag_suggests_it(content, message, data, file, capsys):
+    assert prepare("ptb", "--converted", *[path := file(content)] * 3) == 2
+    said = capsys.readouterr().err
+    assert message in said and " --" not in said
+    for command in (["convert"], ["data", "check"]):
+        assert main([*command, str(path)]) == 2
+        assert re.search("--encoding|--format", capsys.readouterr().err)
+
+
+def test_any_corpus_may_end_with_the_mark_of_dos(file):
+    assert list(elit_bert.read(file(TRAIN.read_bytes() + b"\x1a"))) == list(elit_bert.read(TRAIN))
 
 
 def test_converted_files_keep_their_own_tags_on_request(data, tmp_path):

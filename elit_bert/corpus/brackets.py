@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from elit_bert.corpus.lines import Line, read_lines
+from elit_bert.corpus.lines import Line
+from elit_bert.corpus.release_lines import REPLACEMENT, read_release_lines
 from elit_bert.corpus.sentence import Sentence, Token
 
 TRACE_TAG = "-NONE-"
@@ -53,15 +54,15 @@ def _bare_tag(label: str) -> str:
     return label if label[0] in "-=" else re.split("[-=]", label)[0]  # NN-SHORT, but -LRB-
 
 
-def read_trees(path: Path) -> Iterator[Tree]:
+def read_trees(path: Path, may_be_gb: bool = True) -> Iterator[Tree]:
     """Yield a file's trees. It may be UTF-8 or, like the Chinese Treebank 5.1, GB."""
-    return parse_trees(read_lines(path, _encoding(path)))
+    return parse_trees(read_release_lines(path, may_be_gb))
 
 
 def parse_trees(lines: Iterable[Line]) -> Iterator[Tree]:
     open_nodes: list[Tree] = []
     for line in lines:
-        if not open_nodes and _MARKUP.fullmatch(line.text):
+        if not open_nodes and _MARKUP.fullmatch(line.text.replace(REPLACEMENT, "")):
             continue
         if open_nodes and re.fullmatch(r"\s*</?S\b[^()]*>\s*", line.text):
             break
@@ -97,13 +98,4 @@ def _take(item: str, line: Line, open_nodes: list[Tree]) -> Tree | None:
         node.word = item
     else:
         node.label = item
-    return None
-
-
-def _encoding(path: Path) -> str | None:
-    content = path.read_bytes()
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return None if content.startswith((b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff")) else "gb18030"
     return None

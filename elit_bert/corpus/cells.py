@@ -20,11 +20,12 @@ def checked_cells(line: Line, expected: int, note: str = "") -> list[str]:
     ]
 
 
-def check_word_id(line: Line, cell: str, expected: int, hint: str = "") -> None:
+def check_word_id(line: Line, cell: str, expected: int, flag_hint: str = "") -> None:
     if cell != str(expected):
-        if cell == "1" and not hint:
-            hint = "; is a blank line missing before it?"
-        raise line.error(f"expected word ID {expected}, found {cell!r}{hint}")
+        cause = f"expected word ID {expected}, found {cell!r}"
+        if cell == "1" and not flag_hint:
+            cause += "; is a blank line missing before it?"
+        raise line.error(cause, flag_hint)
 
 
 def count_words(block: Block) -> int:

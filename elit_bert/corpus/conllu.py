@@ -19,7 +19,7 @@ def parse(block: Block) -> Sentence:
             sentence.extra_rows.append(ExtraRow(len(sentence), tuple(cells)))
             continue
         repeats = sentence.tokens and [str(len(sentence)), sentence[-1].form] == cells[:2]
-        hint = "; if rows repeat once per head, pass --format semeval16" if repeats else ""
+        hint = "if rows repeat once per head, pass --format semeval16" if repeats else ""
         cell.check_word_id(line, cells[0], len(sentence) + 1, hint)
         token = cell.parse_word(cells)
         token.head, token.deprel = cell.parse_head(line, cells[6], words), cells[7]
@@ -36,8 +36,8 @@ def _parse_edges(line: Line, deps: str, words: int) -> tuple[Edge, ...]:
     edges = []
     for entry in deps.split("|"):
         if not (match := _EDGE.fullmatch(entry)):
-            hint = "; for CoNLL-X, pass --format conllx" if cell.is_number(entry) else ""
-            raise line.error(f"the DEPS entry {entry!r} is not HEAD:LABEL{hint}")
+            hint = "for CoNLL-X, pass --format conllx" if cell.is_number(entry) else ""
+            raise line.error(f"the DEPS entry {entry!r} is not HEAD:LABEL", hint)
         cell.parse_head(line, match[1], words)
         edges.append(Edge(int(match[1]), match[3], int(match[2] or 0)))
     return tuple(edges)

@@ -1,7 +1,8 @@
 """Read a corpus in any format."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, dropwhile, islice, tee
 from pathlib import Path
 
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 # A pipe cannot be read twice. A repeated row after this many sentences is refused.
 PIPE_LOOKAHEAD = 2000
+_Reading = Callable[[], Iterator[Line]]
 
 
 def read_corpus(
@@ -32,7 +34,13 @@ def read_corpus(
     """
     check_format_name(format, INPUT_FORMATS)
     lines = read_lines(path, encoding, is_bounded)
-    yield from _parse(lines, path, format, encoding, assume, is_bounded)
+    again = _second_reading(path, encoding, is_bounded)
+    yield from _parse(lines, again, path, format, assume, is_bounded)
+
+
+def parse_corpus(lines: Sequence[Line], path: Path, format: str | None = None) -> list[Sentence]:
+    """As `read_corpus`, for a file whose lines have been read already."""
+    return list(_parse(iter(lines), partial(iter, lines), path, format, None, is_bounded=True))
 
 
 def read_text_or_corpus(
@@ -43,16 +51,22 @@ def read_text_or_corpus(
     is_corpus = detection.has_numbered_rows(islice(ahead, detection.SAMPLE_LINES))
     del ahead
     if is_corpus:
-        yield from _parse(lines, path, None, encoding, assume, is_bounded)
+        again = _second_reading(path, encoding, is_bounded)
+        yield from _parse(lines, again, path, None, assume, is_bounded)
     else:
         yield from split_paragraphs(lines)
 
 
+def _second_reading(path: str | Path, encoding: str | None, is_bounded: bool) -> _Reading | None:
+    is_file = path != STANDARD_STREAM and Path(path).is_file()
+    return partial(read_lines, path, encoding, is_bounded) if is_file else None
+
+
 def _parse(
     lines: Iterator[Line],
+    again: _Reading | None,
     path: str | Path,
     format: str | None,
-    encoding: str | None,
     assume: str | None,
     is_bounded: bool,
 ) -> Iterator[Sentence]:
@@ -74,8 +88,8 @@ def _parse(
         format = "conll09"
     elif format is None:
         ahead: Iterator[Block]
-        if path != STANDARD_STREAM and Path(path).is_file():
-            ahead = split_blocks(read_lines(path, encoding, is_bounded), is_bounded)
+        if again:
+            ahead = split_blocks(again(), is_bounded)
         else:
             blocks, ahead = tee(blocks)
             ahead = islice(ahead, PIPE_LOOKAHEAD)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from elit_bert.corpus.lines import suggesting_flags
 from elit_bert.corpus.paragraphs import Paragraph
 from elit_bert.corpus.reading import read_corpus, read_text_or_corpus
 from elit_bert.corpus.sentence import Sentence
@@ -32,14 +33,18 @@ class SourceReader:
                 )
             else:
                 sentences = [item if isinstance(item, Sentence) else Sentence.from_forms(item)]
-            for sentence in sentences:
-                self.assume = self.assume or sentence.format
-                yield sentence
+            with suggesting_flags():
+                for sentence in sentences:
+                    self.assume = self.assume or sentence.format
+                    yield sentence
 
     def read_with_text(self, source: Source) -> Iterator[Paragraph | Sentence]:
         """As `read`, but plain files are raw text, unless a format is named."""
         for item in [source] if isinstance(source, str | Path) else source:
             if isinstance(item, str | Path) and self.format is None:
-                yield from read_text_or_corpus(item, self.encoding, self.assume, self.is_bounded)
+                with suggesting_flags():
+                    yield from read_text_or_corpus(
+                        item, self.encoding, self.assume, self.is_bounded
+                    )
             else:
                 yield from self.read([item])

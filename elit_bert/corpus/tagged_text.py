@@ -46,8 +46,8 @@ def parse_tagged(block: Block, format: str) -> Sentence:
     for item in words_of(line):
         if not (match := TAGGED_WORD[format].fullmatch(item)):
             raise line.error(
-                f"{item[:40]!r} is not word{SEPARATORS[format]}TAG; "
-                "for text without tags, pass --format tokenized"
+                f"{item[:40]!r} is not word{SEPARATORS[format]}TAG",
+                "for text without tags, pass --format tokenized",
             )
         sentence.tokens.append(Token(match[1], xpos=match[2]))
     return sentence

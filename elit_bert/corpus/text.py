@@ -5,18 +5,19 @@ from itertools import islice
 from pathlib import Path
 
 from elit_bert.corpus.cells import is_number
-from elit_bert.corpus.lines import read_lines
+from elit_bert.corpus.lines import read_lines, suggesting_flags
 from elit_bert.corpus.sources import PathLike, Source, SourceReader
 
 
 def read_text(source: Source, format: str | None, encoding: str | None) -> Iterator[str]:
     """Yield lines with single spaces between their words."""
     for item in [source] if isinstance(source, str | Path) else source:
-        if isinstance(item, str | Path) and format is None and not _is_corpus(item, encoding):
-            texts = (line.text for line in read_lines(item, encoding))
-        else:
-            texts = (" ".join(s.forms) for s in SourceReader(format, encoding).read([item]))
-        yield from filter(None, (" ".join(text.split()) for text in texts))
+        with suggesting_flags():
+            if isinstance(item, str | Path) and format is None and not _is_corpus(item, encoding):
+                texts = (line.text for line in read_lines(item, encoding))
+            else:
+                texts = (" ".join(s.forms) for s in SourceReader(format, encoding).read([item]))
+            yield from filter(None, (" ".join(text.split()) for text in texts))
 
 
 def _is_corpus(path: PathLike, encoding: str | None) -> bool:

@@ -4,37 +4,52 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from elit_bert.corpus.brackets import Tree
+from elit_bert.corpus.brackets import TRACE_TAG, Tree
 from elit_bert.corpus.cells import is_number
-from elit_bert.corpus.lines import Line, read_lines, split_blocks
-from elit_bert.corpus.reading import read_corpus
+from elit_bert.corpus.lines import Line, split_blocks
+from elit_bert.corpus.reading import parse_corpus
+from elit_bert.corpus.release_lines import read_release_lines
 from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.errors import InputError
 
 _STANFORD = "edu.stanford.nlp.trees.EnglishGrammaticalStructure"
 _TREES = "trees.txt"
 _MALT_COLUMNS = 4
+_PLACEHOLDER = "word"
 
 
 def convert_with_stanford(trees: Sequence[Tree], jar: Path) -> list[Sentence]:
     arguments = ["-cp", _existing(jar), _STANFORD, "-basic", "-keepPunct", "-conllx"]
-    return _convert(trees, [*arguments, "-treeFile", _TREES], jar, output=None)
+    return _convert(trees, [*arguments, "-treeFile", _TREES], jar, str, output=None)
 
 
 def convert_with_penn2malt(trees: Sequence[Tree], jar: Path, head_rules: Path) -> list[Sentence]:
     # 3: Penn2Malt's own dependency labels. 2: punctuation attached. chtb: Chinese.
     arguments = ["-jar", _existing(jar), _TREES, _existing(head_rules), "3", "2", "chtb"]
-    return _convert(trees, arguments, jar, output=f"{_TREES}*.tab")
+    return _convert(trees, arguments, jar, _in_ascii, output=f"{_TREES}*.tab")
 
 
-def read_converted(path: Path) -> list[Sentence]:
+def _in_ascii(tree: Tree) -> str:
+    """Penn2Malt very likely reads Chinese as GBK, and its rules need only the labels."""
+    return str(_with_placeholders(tree)).encode("ascii", "replace").decode()
+
+
+def _with_placeholders(tree: Tree) -> Tree:
+    if tree.word is None:
+        return replace(tree, children=[_with_placeholders(child) for child in tree.children])
+    return tree if tree.label == TRACE_TAG else replace(tree, word=_PLACEHOLDER)
+
+
+def read_converted(path: Path, may_be_gb: bool = False) -> list[Sentence]:
     """Read CoNLL-X, CoNLL-U, or Penn2Malt's four columns: word, tag, head, label."""
-    blocks = list(split_blocks(_uncommented(line) for line in read_lines(path)))
+    lines = read_release_lines(path, may_be_gb)
+    blocks = list(split_blocks(map(_uncommented, lines)))
     if not blocks or len(blocks[0].rows[0].cells()) != _MALT_COLUMNS:
-        return list(read_corpus(path))
+        return parse_corpus(lines, path)
     return [
         Sentence(
             [_malt_token(line, len(block.rows)) for line in block.rows],
@@ -66,14 +81,19 @@ def _existing(path: Path) -> str:
 
 
 def _convert(
-    trees: Sequence[Tree], arguments: Sequence[str], jar: Path, output: str | None
+    trees: Sequence[Tree],
+    arguments: Sequence[str],
+    jar: Path,
+    render: Callable[[Tree], str],
+    output: str | None,
 ) -> list[Sentence]:
     """`output` matches the file that the converter writes, unless it prints its result."""
     if not (java := shutil.which("java")):
         raise InputError(f"{jar.name} needs Java; install it, or give converted files instead")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / _TREES).write_text("".join(f"{tree}\n" for tree in trees), encoding="utf-8")
+        text = "".join(f"{render(tree)}\n" for tree in trees)
+        (folder / _TREES).write_text(text, encoding="utf-8")
         command = [java, "-Xmx2g", "-Dfile.encoding=UTF-8", *arguments]
         finished = subprocess.run(command, cwd=folder, capture_output=True, check=False)
         (printed := folder / "printed").write_bytes(finished.stdout)

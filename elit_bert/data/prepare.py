@@ -66,7 +66,7 @@ class Preparation:
             self._write(tagging, {name: [t.sentence() for t in part] for name, part in parts}, "")
         if self.converted:
             files = zip(parsing.splits, self.converted, strict=True)
-            splits = {name: _read_converted(path) for name, path in files}
+            splits = {name: _read_converted(path, self.release) for name, path in files}
         elif self.jar:
             parts = releases.split_trees(parsing, trees).items()
             splits = {name: self._convert(part, self.jar) for name, part in parts}
@@ -135,8 +135,8 @@ class Preparation:
             link_or_copy(path, self.out / SEMEVAL / name)
 
 
-def _read_converted(path: Path) -> list[Sentence]:
-    sentences = converters.read_converted(path)
+def _read_converted(path: Path, release: str) -> list[Sentence]:
+    sentences = converters.read_converted(path, may_be_gb=release == "ctb")
     if not has_column(sentences, "head"):
         raise InputError(f"{path} is not a converted treebank: most of its words have no head")
     for token in (token for sentence in sentences for token in sentence):

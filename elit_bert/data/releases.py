@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from elit_bert.corpus.brackets import Tree, read_trees
-from elit_bert.corpus.reading import read_corpus
+from elit_bert.corpus.reading import parse_corpus
+from elit_bert.corpus.release_lines import read_release_lines
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.data.licensed import Licensed
 from elit_bert.errors import InputError
@@ -56,7 +57,7 @@ def read_treebank(release: str, root: Path) -> list[tuple[int, Tree]]:
     return [
         (number, tree)
         for number, _, path in numbered
-        for tree in read_trees(path)
+        for tree in read_trees(path, may_be_gb=release == "ctb")
         if tree.sentence()
     ]
 
@@ -71,7 +72,8 @@ def split_trees(corpus: Licensed, trees: list[tuple[int, Tree]]) -> dict[str, li
 def read_sdp(corpus: Licensed, formalism: str, root: Path) -> dict[str, list[Sentence]]:
     """Section 20 of the training file becomes the dev file."""
     names = [f"en{part}.{formalism}.sdp" for part in ("", ".id", ".ood")]
-    both, test, ood = (list(read_corpus(path, "sdp")) for path in named_files(root, names).values())
+    paths = named_files(root, names).values()
+    both, test, ood = (parse_corpus(read_release_lines(path), path, "sdp") for path in paths)
     is_dev = [corpus.splits["dev"].holds(_section(sentence)) for sentence in both]
     train, dev = (
         [sentence for sentence, flag in zip(both, is_dev, strict=True) if flag == wanted]
