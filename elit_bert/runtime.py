@@ -51,6 +51,8 @@ def prepare() -> None:
         "MXNET_MKLDNN_CACHE_NUM": "16",
         # Rounded block sizes let batches of varying shape reuse GPU memory.
         "MXNET_GPU_MEM_POOL_TYPE": "Round",
+        # Fusing operators on a GPU has given wrong values (apache/mxnet, issue 17914).
+        "MXNET_USE_FUSION": "0",
         # The pinned cuDNN is a later 8.x than MXNet was built with, which it would warn about.
         "MXNET_CUDNN_LIB_CHECKING": "0",
     }

@@ -9,7 +9,7 @@ from elit_bert.backend import get_weights, mx
 from elit_bert.layers.biaffine import LabelScorer
 from elit_bert.layers.crf import CRF
 from elit_bert.layers.encoder import InputLayer, TableShape
-from elit_bert.layers.lstm import LSTM, BiLSTM
+from elit_bert.layers.lstm import BiLSTM
 from elit_bert.layers.recurrence import FEW_ROWS, tanh
 from tests.test_decoding import path_score
 
@@ -62,21 +62,23 @@ def test_crf_equals_brute_force(lengths, hybridized):
 
 
 @both_modes
-@pytest.mark.parametrize("masked", [False, True])
-def test_lstm_values_and_gradients_equal_unrolled_cells(masked, hybridized):
-    lstm = ready(LSTM(5, 4, "uniform"), hybridized)
+@pytest.mark.parametrize(("masked", "length"), [(False, 6), (True, 6), (True, 1)])
+def test_lstm_values_and_gradients_equal_unrolled_cells(masked, length, hybridized):
+    bilstm = ready(BiLSTM(5, 4, layers=1), hybridized)
+    lstm = bilstm.forwards[0]
     cell = mx.gluon.rnn.LSTMCell(4, input_size=5)
     cell.initialize()
     parts = [cell.i2h_weight, cell.h2h_weight, cell.i2h_bias, cell.h2h_bias]
     ends = np.cumsum([part.data().size for part in parts])
     for part, values in zip(parts, np.split(lstm.packed.data().asnumpy(), ends[:-1]), strict=True):
         part.set_data(mx.nd.array(values.reshape(part.shape)))
-    inputs, direction = normal(6, 3, 5), normal(6, 3, 4)
+    inputs, direction = normal(length, 3, 5), normal(length, 3, 4)
     mask = 2 * (normal(3, 4) > 0) if masked else None
     inputs.attach_grad()
 
     with mx.autograd.record():
-        outputs = lstm(inputs, mask)
+        masks = [mask, mask.ones_like()] if masked else None
+        outputs = bilstm(inputs, mx.nd.full(3, length), masks)[:, :, :4]
     outputs.backward(direction)
     input_gradient = inputs.grad.asnumpy()
     with mx.autograd.record():

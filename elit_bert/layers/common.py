@@ -39,4 +39,5 @@ class MLP(HybridBlock):
 
     def hybrid_forward(self, F: Backend, states: Tensor) -> Tensor:
         # states: [length, batch, input size] -> [length, batch, size]
-        return self.dropout(F.LeakyReLU(self.dense(states), slope=0.1))
+        # A GPU's fusion pass crashes unless `act_type` is spelled out.
+        return self.dropout(F.LeakyReLU(self.dense(states), act_type="leaky", slope=0.1))

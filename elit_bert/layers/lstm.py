@@ -13,13 +13,13 @@ import numpy as np
 from elit_bert.backend import Backend, HybridBlock, Tensor, mx, nn
 from elit_bert.layers.common import join, shared_dropout, weight_of
 from elit_bert.layers.initializers import Computed, orthonormal
+from elit_bert.layers.masked_lstm import masked_recurrence
 
-_GATES = ("sigmoid", "sigmoid", "tanh", "sigmoid")
 _COMPILED_FROM_SIZE = 256  # Smaller layers would not repay the seconds that compiling takes.
 
 
 class LSTM(HybridBlock):
-    """One layer in one direction: fused, or step by step when given a mask for its state."""
+    """One layer in one direction, as MXNet's fused operator, which on a GPU is cuDNN's."""
 
     def __init__(self, input_size: int, size: int, init: str) -> None:
         super().__init__()
@@ -32,52 +32,23 @@ class LSTM(HybridBlock):
             init=Computed(partial(_initial_weights, input_size, size, init)),
         )
 
-    def hybrid_forward(
-        self, F: Backend, inputs: Tensor, state_mask: Tensor = None, *, packed: Tensor
-    ) -> Tensor:
-        # inputs: [length, batch, input size], state_mask: [batch, size] -> [length, batch, size]
-        if state_mask is not None:
-            return self._step_by_step(F, inputs, state_mask, packed)
+    def hybrid_forward(self, F: Backend, inputs: Tensor, packed: Tensor) -> Tensor:
+        # inputs: [length, batch, input size] -> [length, batch, size]
         corner = F.slice(inputs, begin=(0, None, 0), end=(1, None, 1))
         zeros = F.broadcast_axis(F.zeros_like(F.stop_gradient(corner)), axis=2, size=self._size)
         return F.RNN(inputs, packed, zeros, zeros, mode="lstm", state_size=self._size, num_layers=1)
 
-    def _step_by_step(
-        self, F: Backend, inputs: Tensor, state_mask: Tensor, packed: Tensor
-    ) -> Tensor:
-        # Each gate has its own products: on a CPU, splitting their results costs more.
-        size = self._size
-        input_end = 4 * size * self._input_size
-        state_end = input_end + 4 * size * size
-        biases = F.sum(F.reshape(F.slice_axis(packed, 0, state_end, None), (2, -1)), axis=0)
-
-        def by_gate(flat: Tensor, shape: tuple[int, ...]) -> list[Tensor]:
-            return [F.reshape(part, shape) for part in F.split(flat, num_outputs=4, axis=0)]
-
-        input_weights = by_gate(F.slice(packed, begin=0, end=input_end), (size, -1))
-        state_weights = by_gate(F.slice(packed, begin=input_end, end=state_end), (size, -1))
-        projected = [  # each [length, batch, size]
-            F.FullyConnected(inputs, weight, bias, num_hidden=size, flatten=False)
-            for weight, bias in zip(input_weights, by_gate(biases, (size,)), strict=True)
-        ]
-
-        def step(from_inputs: list[Tensor], states: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
-            hidden, cell = states  # [batch, size]
-            kept = hidden * state_mask
-            # `Activation` is vectorized, and `sigmoid` and `tanh` are not.
-            write, forget, content, read = (
-                F.Activation(
-                    from_input + F.FullyConnected(kept, weight, num_hidden=size, no_bias=True), kind
-                )
-                for from_input, weight, kind in zip(from_inputs, state_weights, _GATES, strict=True)
-            )
-            cell = forget * cell + write * content
-            hidden = read * F.Activation(cell, "tanh")
-            return hidden, [hidden, cell]
-
-        # foreach needs the two initial states to be distinct symbols.
-        initial = [F.zeros_like(state_mask), F.zeros_like(state_mask)]
-        return F.contrib.foreach(step, projected, initial)[0]
+    def unpack(self, F: Backend, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """For a loop of our own: the inputs' share of the gates, and the state's weights."""
+        # inputs: [length, batch, input size] -> [length, batch, 4 * size], [4 * size, size]
+        gates, packed = 4 * self._size, weight_of(F, self.packed, inputs)
+        input_end = gates * self._input_size
+        state_end = input_end + gates * self._size
+        input_weights = F.reshape(F.slice(packed, begin=0, end=input_end), (gates, -1))
+        state_weights = F.reshape(F.slice(packed, begin=input_end, end=state_end), (gates, -1))
+        bias = F.sum(F.reshape(F.slice_axis(packed, 0, state_end, None), (2, -1)), axis=0)
+        shares = F.FullyConnected(inputs, input_weights, bias, num_hidden=gates, flatten=False)
+        return shares, state_weights
 
 
 def _initial_weights(input_size: int, size: int, init: str) -> np.ndarray:
@@ -163,7 +134,14 @@ def _gluon_layer(
     F: Backend, positions: Tensor, inputs: Tensor, directions: Sequence[LSTM], masks: list[Tensor]
 ) -> Tensor:
     (forward, backward), reverse = directions, partial(_gather, F, positions)
-    return join(F, [forward(inputs, masks[0]), reverse(backward(reverse(inputs), masks[1]))])
+    if masks[0] is None:
+        return join(F, [forward(inputs), reverse(backward(reverse(inputs)))])
+    shares, weights = zip(
+        forward.unpack(F, inputs), backward.unpack(F, reverse(inputs)), strict=True
+    )
+    both = masked_recurrence(F, F.stack(*shares), F.stack(*weights), F.stack(*masks))
+    states = F.split(both, num_outputs=2, axis=0, squeeze_axis=True)
+    return join(F, [states[0], reverse(states[1])])
 
 
 def _compiled_layer(

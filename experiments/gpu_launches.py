@@ -1,0 +1,61 @@
+"""Count MXNet's kernel launches and waits in a training step on a GPU.
+
+It needs a stand-in for the CUDA runtime that keeps the counters `dry_launches` and `dry_syncs`:
+
+    dry-gpu/run python experiments/gpu_launches.py en_ewt-ud-train.conllu
+
+Launches inside cuBLAS and cuDNN are not counted. Each figure is the mean of one epoch.
+"""
+
+import ctypes
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+import elit_bert
+from elit_bert.backend import mx
+from elit_bert.training.network_stage import NetworkStage
+
+MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "`paper` tree parser": ("tree", "paper", {}),
+    "The same on cuDNN": ("tree", "paper", {"encoder.recurrent_dropout": 0}),
+    "`paper` tagger": ("tagger", "paper", {}),
+    "`joint`": ("joint", "fast", {}),
+}
+
+
+def read_counters() -> np.ndarray:
+    mx.nd.waitall()
+    names, process = ("dry_launches", "dry_syncs"), ctypes.CDLL(None)
+    counts = [ctypes.c_long.in_dll(process, name).value for name in names]
+    return np.array([*counts, time.perf_counter()])
+
+
+def measure(corpus: str, task: str, preset: str, settings: dict[str, Any]) -> np.ndarray:
+    """Return [steps, 3]: launches, waits and seconds."""
+    costs, step = [], NetworkStage.step
+
+    def counted(stage: NetworkStage, number: int, progress: float, dev: Sequence[float]) -> float:
+        before = read_counters()
+        loss = step(stage, number, progress, dev)
+        costs.append(read_counters() - before)
+        return loss
+
+    sentences = list(elit_bert.read(corpus))
+    settings = settings | {"training.steps": 0, "training.epochs": 1, "training.eval_steps": 0}
+    with tempfile.TemporaryDirectory() as out, patch.object(NetworkStage, "step", counted):
+        options: dict[str, Any] = {"preset": preset, "bert": "none", "device": "gpu"}
+        elit_bert.train(task, sentences, out, dev=sentences[:10], settings=settings, **options)
+    return np.array(costs)
+
+
+if __name__ == "__main__":
+    print("| Model | Launches | Waits | Host seconds |\n|---|---|---|---|")
+    for name, model in MODELS.items():
+        launches, waits, seconds = measure(sys.argv[1], *model).mean(axis=0)
+        print(f"| {name} | {launches:,.0f} | {waits:,.0f} | {seconds:.2f} |", flush=True)
