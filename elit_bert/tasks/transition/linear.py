@@ -16,7 +16,7 @@ _TAGGER_WEIGHT_NAME = "linear.tagger_weight"
 # ones outvote it, so that the parser would spoil more tags than it mends. A finished model
 # therefore adds the tagger's log odds, times this weight, which was chosen on dev files. Training
 # does not, since an unlikely gold tag would then end its sentence with an early update.
-_TAGGER_WEIGHT = 80.0
+_TAGGER_WEIGHT = 40.0
 _LEAST_CHANCE = 1e-6
 
 
