@@ -5,9 +5,9 @@ To record that run, or go on with it: ./run_all.sh --profile cpu --results exper
 
 from pathlib import Path
 
-from elit_bert.reproduce.document import Paragraph, to_markdown
 from elit_bert.reproduce.profiles import CPU
-from elit_bert.reproduce.report import build_report
+from elit_bert.reproduce.report.document import Paragraph, to_markdown
+from elit_bert.reproduce.report.pages import build_report
 from elit_bert.reproduce.study import Study
 from elit_bert.storage.atomic import write_text
 

@@ -171,9 +171,12 @@ def _reproduce(parser: ArgumentParser) -> None:
     add("--seeds", nargs="+", type=_seeds, metavar="SEED", help="such as 1 2 3")
     add("--results", type=Path, default=Path("results"), metavar="DIR", help="default: results")
     instead = parser.add_mutually_exclusive_group().add_argument
-    instead("--dry-run", action="store_true", help="print the plan, what is missing, and the time")
-    instead("--download-only", action="store_true", help="fetch corpora, BERT and vectors")
-    instead("--report-only", action="store_true", help="write the report from stored results")
+    for flag, action, text in (
+        ("--dry-run", "dry-run", "print the plan, what is missing, and the time, disk and memory"),
+        ("--download-only", "download", "fetch corpora, BERT and vectors"),
+        ("--report-only", "report", "write the report from stored results"),
+    ):
+        instead(flag, dest="action", action="store_const", const=action, default="run", help=text)
     add("--shard", metavar="I/N", help="only that part of the runs, and no report")
     _cluster(parser)
     _hardware(parser)

@@ -14,6 +14,7 @@ from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.sources import SourceReader
 from elit_bert.corpus.writing import format_named_by
 from elit_bert.errors import ElitBertError, InputError
+from elit_bert.reproduce import api as studies
 from elit_bert.shards import Shard
 from elit_bert.storage.cache import cache_folder, data_folder
 
@@ -121,25 +122,12 @@ def embed(arguments: Namespace) -> None:
 
 def reproduce(arguments: Namespace) -> None:
     """Run the papers' experiments and write a report."""
-    runtime.set_threads(arguments.threads)
-    from elit_bert.cluster import open_cluster
-    from elit_bert.reproduce.driver import Driver
-    from elit_bert.reproduce.profiles import PROFILES
-    from elit_bert.reproduce.study import Study
-
-    seeds = [seed for listed in arguments.seeds or () for seed in listed]
-    study = Study(PROFILES[arguments.profile], arguments.results, seeds)
-    shard = None if arguments.shard is None else Shard.parse(arguments.shard)
-    driver = Driver(study, arguments.only, arguments.device, partial(print, flush=True), shard)
-    if arguments.dry_run:
-        driver.dry_run()
-    elif arguments.download_only:
-        driver.download()
-    elif arguments.report_only:
-        driver.report()
-    else:
-        with open_cluster(**_pick(arguments, *_CLUSTER, "threads")) as cluster:
-            driver.run(cluster)
+    studies.reproduce(
+        arguments.profile,
+        seeds=[seed for listed in arguments.seeds or () for seed in listed],
+        show=partial(print, flush=True),
+        **_pick(arguments, "only", "results", "action", "shard", *_CLUSTER, *_HARDWARE),
+    )
 
 
 def data_list(_: Namespace) -> None:

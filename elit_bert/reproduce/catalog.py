@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from elit_bert.errors import InputError
-from elit_bert.reproduce import exhibits, figures, tables, timing
 from elit_bert.reproduce.alberti import tables as alberti
 from elit_bert.reproduce.alberti.sections import Section as AlbertiSection
-from elit_bert.reproduce.document import Block, Heading
+from elit_bert.reproduce.he_choi import exhibits, figures, tables, timing
+from elit_bert.reproduce.he_choi.sections import Section
+from elit_bert.reproduce.he_choi.tables import Part
 from elit_bert.reproduce.profiles import Profile
-from elit_bert.reproduce.sections import Section
-from elit_bert.reproduce.study import Job, Study
-from elit_bert.reproduce.tables import Part
+from elit_bert.reproduce.report.document import Block, Heading
+from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.study import Study
 
 Layout = Callable[[Study, Sequence[Job]], list[Block]]
 

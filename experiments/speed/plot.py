@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from elit_bert.reproduce.plots import BLUE, RED
+from elit_bert.reproduce.report.plots import BLUE, RED
 
 
 class Point(NamedTuple):

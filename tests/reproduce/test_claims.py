@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 
 from elit_bert.config import Config
-from elit_bert.reproduce import claims, tables, verdicts
+from elit_bert.reproduce import verdicts
 from elit_bert.reproduce.alberti import claims as alberti_claims
 from elit_bert.reproduce.alberti import tables as alberti_tables
+from elit_bert.reproduce.he_choi import claims, tables
+from elit_bert.reproduce.he_choi.sections import Section
 from elit_bert.reproduce.profiles import CPU
 from elit_bert.reproduce.published import published
-from elit_bert.reproduce.results import METRICS, Data, Result, Scored
-from elit_bert.reproduce.sections import Section
+from elit_bert.reproduce.results import Data, Result, Scored
+from elit_bert.reproduce.running.measure import METRICS
 from elit_bert.reproduce.study import Study
 from elit_bert.reproduce.verdicts import FAILS, HOLDS, UNDECIDED
 from elit_bert.scoring.significance import paired_bootstrap

@@ -14,11 +14,11 @@ from elit_bert.data.finder import CorpusFinder
 from elit_bert.errors import UnavailableError
 from elit_bert.reproduce import datasets
 from elit_bert.reproduce.catalog import EXPERIMENTS
-from elit_bert.reproduce.exhibits import CHINESE_EXAMPLE
-from elit_bert.reproduce.plots import CHINESE_FONT
+from elit_bert.reproduce.he_choi.exhibits import CHINESE_EXAMPLE
 from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES, QUICK
+from elit_bert.reproduce.report.plots import CHINESE_FONT
+from elit_bert.reproduce.running.trivial import predict_trivially
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.trivial import predict_trivially
 from elit_bert.tasks.model import Model
 from elit_bert.tasks.presets import preset_config
 from tests import made_up_releases
@@ -85,7 +85,7 @@ def test_without_bert_the_baselines_still_run(tiny_profile, tmp_path, monkeypatc
     def offline(*_, **__):
         raise UnavailableError("the hub is unreachable")
 
-    monkeypatch.setattr("elit_bert.reproduce.runner.find_checkpoint", offline)
+    monkeypatch.setattr("elit_bert.reproduce.running.runner.find_checkpoint", offline)
     assert main(["reproduce", "--only", "table4"]) == 1
     rows = [line for line in sections(tmp_path)["4a. English"].splitlines() if "| Baseline" in line]
     assert ["not run" in row for row in rows] == [False, True, True]

@@ -2,7 +2,7 @@
 
 from elit_bert.reproduce.catalog import EXPERIMENTS, select_experiments
 from elit_bert.reproduce.profiles import CPU
-from elit_bert.reproduce.schedule import ordered_jobs
+from elit_bert.reproduce.running.schedule import ordered_jobs
 from elit_bert.reproduce.study import Study
 
 BASELINES = ("tagger-ewt", "tagger-gsd", "tree-ewt", "tree-gsd", "graph-ewt")

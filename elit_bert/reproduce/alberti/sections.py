@@ -6,13 +6,13 @@ from statistics import mean
 
 from elit_bert.reproduce.alberti.tables import Column, Row, Table
 from elit_bert.reproduce.datasets import Dataset
-from elit_bert.reproduce.descriptions import describe_data, describe_model, describe_seeds
-from elit_bert.reproduce.document import Block, Grid, Heading, Notes
+from elit_bert.reproduce.he_choi.sections import NO_EVIDENCE, mean_and_deviation, skip_reasons
 from elit_bert.reproduce.published import published
+from elit_bert.reproduce.report.descriptions import describe_data, describe_model, describe_seeds
+from elit_bert.reproduce.report.document import Block, Grid, Heading, Notes
 from elit_bert.reproduce.results import TAGS, Result
-from elit_bert.reproduce.sections import NO_EVIDENCE, mean_and_deviation, skip_reasons
+from elit_bert.reproduce.running.trivial import DESCRIPTIONS
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.trivial import DESCRIPTIONS
 
 
 class Section:

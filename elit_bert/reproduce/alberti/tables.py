@@ -10,7 +10,8 @@ from elit_bert.reproduce.comparisons import Comparison, compare
 from elit_bert.reproduce.datasets import IN_DOMAIN, Dataset
 from elit_bert.reproduce.recipes import VARIANTS, Recipe
 from elit_bert.reproduce.results import AS_BIAFFINE, TAGS
-from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.study import Study
 
 _ATTACHMENT = ("uas", "las")
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from elit_bert.reproduce.catalog import EXPERIMENTS, Experiment
 from elit_bert.reproduce.recipes import BASELINE
-from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.study import Study
 
 # The other experiments that verdicts rest on, those with the most verdicts an hour first.
 _JUDGED = (

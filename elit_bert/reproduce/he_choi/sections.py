@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from statistics import mean, stdev
 
 from elit_bert.reproduce.comparisons import compare
-from elit_bert.reproduce.descriptions import describe_data, describe_model, describe_seeds
-from elit_bert.reproduce.document import Block, Grid, Heading, Notes
+from elit_bert.reproduce.he_choi.tables import Column, Part, Row
 from elit_bert.reproduce.published import PublishedRow, published
+from elit_bert.reproduce.report.descriptions import describe_data, describe_model, describe_seeds
+from elit_bert.reproduce.report.document import Block, Grid, Heading, Notes
 from elit_bert.reproduce.results import Result
+from elit_bert.reproduce.running.trivial import DESCRIPTIONS
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.tables import Column, Part, Row
-from elit_bert.reproduce.trivial import DESCRIPTIONS
 
 NO_EVIDENCE = (
     "The shipped sample only shows that the code runs: it is no evidence about the papers."

@@ -68,3 +68,14 @@ def _describe_bert(config: Config) -> str:
     if config.encoder.bert_after_layer:
         details.append(f"joined after BiLSTM layer {config.encoder.bert_after_layer}")
     return f"{config.inputs.bert.rpartition('/')[2]} ({', '.join(details)})"
+
+
+def duration(seconds: float) -> str:
+    for unit, name, least in ((86_400, "days", 2), (3600, "h", 1.5), (60, "min", 1.5)):
+        if seconds >= least * unit:
+            return f"{seconds / unit:.1f} {name}"
+    return f"{seconds:.0f} s"
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:.2f} GB" if size < 1e9 else f"{size / 1e9:.1f} GB"

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from elit_bert.reproduce import tables
 from elit_bert.reproduce.comparisons import Comparison, compare
+from elit_bert.reproduce.he_choi import tables
+from elit_bert.reproduce.he_choi.tables import Part
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.tables import Part
 from elit_bert.reproduce.verdicts import Evidence, Test, is_negative, is_positive, is_small, judge
 from elit_bert.scoring.significance import Gap
 

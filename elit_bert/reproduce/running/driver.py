@@ -4,22 +4,21 @@ import logging
 from collections.abc import Callable, Sequence
 
 from elit_bert.cluster import Cluster
-from elit_bert.data.finder import CorpusFinder
-from elit_bert.embeddings.checkpoint import is_on_disk
-from elit_bert.embeddings.pretrained import local_copy
-from elit_bert.errors import InputError, UnavailableError
+from elit_bert.errors import ElitBertError, InputError, UnavailableError
 from elit_bert.reproduce.catalog import select_experiments
-from elit_bert.reproduce.corpus_store import CorpusStore
 from elit_bert.reproduce.datasets import Dataset
-from elit_bert.reproduce.document import to_text
-from elit_bert.reproduce.exhibits import store_exhibit
-from elit_bert.reproduce.remote import run_on_workers
-from elit_bert.reproduce.report import claim_blocks, write_report
-from elit_bert.reproduce.runner import Runner, pretrained_names
-from elit_bert.reproduce.schedule import ordered_jobs
-from elit_bert.reproduce.sections import NO_EVIDENCE
+from elit_bert.reproduce.he_choi.exhibits import store_exhibit
+from elit_bert.reproduce.he_choi.sections import NO_EVIDENCE
+from elit_bert.reproduce.report.document import to_text
+from elit_bert.reproduce.report.pages import claim_blocks, write_report
+from elit_bert.reproduce.running import disk
+from elit_bert.reproduce.running.dry_run import describe_plan
+from elit_bert.reproduce.running.memory import memory_shortages
+from elit_bert.reproduce.running.plan import plan_runs
+from elit_bert.reproduce.running.profile_runner import ProfileRunner
+from elit_bert.reproduce.running.remote import run_on_workers
+from elit_bert.reproduce.running.schedule import ordered_jobs
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.timing import estimate
 from elit_bert.shards import Shard
 
 log = logging.getLogger(__name__)
@@ -38,8 +37,9 @@ class Driver:
         self._experiments = select_experiments(study.profile, only)
         self._jobs = ordered_jobs(study, self._experiments)
         self._shard = shard
+        self._own_jobs = shard.dealt(self._jobs) if shard else self._jobs
 
-    def run(self, cluster: Cluster | None = None) -> None:
+    def run(self, cluster: Cluster | None = None, workers: int | None = None) -> None:
         """Run what is not finished, showing each experiment and renewing the report as it ends."""
         if cluster is None or cluster.is_local:
             self._check_device()
@@ -48,11 +48,11 @@ class Driver:
         for reason, has_sample in {r: corpora.whole(d) for d, r in corpora.missing.items()}.items():
             action = "Using the sample instead. " + NO_EVIDENCE
             log.warning("%s. %s", reason, action if has_sample else "Its runs are skipped.")
-        own = self._shard.dealt(self._jobs) if self._shard else self._jobs
+        self._check_room(runner, cluster, workers)
         if cluster:
-            run_on_workers(cluster, runner, own, self._device)
+            run_on_workers(cluster, runner, self._own_jobs, self._device)
         if self._shard:
-            for job in own:
+            for job in self._own_jobs:
                 runner.run(job)
             log.info("when every shard has ended, run this without --shard for the report")
         else:
@@ -61,7 +61,7 @@ class Driver:
         lacking = [d for d in corpora.missing if not (self._profile.is_exact or corpora.whole(d))]
         _raise_if_lacking(runner, "some rows were not run", lacking)
 
-    def _run_and_report(self, runner: Runner) -> None:
+    def _run_and_report(self, runner: ProfileRunner) -> None:
         places = {job: place for place, job in enumerate(self._jobs)}
         ends = {e: 1 + max(map(places.__getitem__, e.jobs(self._study))) for e in self._experiments}
         tried = 0
@@ -76,39 +76,13 @@ class Driver:
         self._show(to_text(claim_blocks(self._study)))
         log.info("wrote %s and %s", *written)
 
-    def dry_run(self) -> None:
+    def dry_run(self, workers: int | None = None) -> None:
         runner = self._load(may_download=False)
-        corpora = runner.corpora
-        lines = [f"The {self._profile.name} profile runs {self._profile.summary}."]
-        for experiment in self._experiments:
-            lines.append(experiment.title)
-            for job in experiment.jobs(self._study):
-                training = runner.config(job).training
-                length = (
-                    f"{training.steps} steps" if training.steps else f"{training.epochs} epochs"
-                )
-                state = "no data" if corpora.splits(job.recipe) is None else "to run"
-                lines.append(f"  {'done' if runner.is_done(job) else state:<9}{job.name}, {length}")
-        waiting = [job for job in self._jobs if not runner.is_done(job)]
-        configs = [runner.config(job) for job in waiting]
-        files = dict.fromkeys(name for config in configs for name in pretrained_names(config))
-        encoders = dict.fromkeys(c.inputs.bert for c in configs if c.inputs.bert != "none")
-        absent = [n for n in files if not local_copy(n)] + [
-            n for n in encoders if not is_on_disk(n)
-        ]
-        missing = [
-            *dict.fromkeys(corpora.missing.values()),
-            *(f"{n} is not downloaded" for n in absent),
-        ]
-        if missing:
-            lines.append("Missing (a run, or --download-only, fetches all that needs no licence):")
-            lines += [f"  {reason}" for reason in missing]
-        planned = [(j.recipe, runner.config(j), corpora.splits(j.recipe)) for j in waiting]
-        lines.append(estimate(self._profile, planned))
-        self._show("\n".join(lines))
+        self._show(describe_plan(runner, self._experiments, self._own_jobs, workers))
 
     def download(self) -> None:
         runner = self._load(may_download=True)
+        _raise_if_full(list(disk.downloads(plan_runs(runner, self._jobs))))
         for job in self._jobs:
             runner.fetch(job)
         missing = runner.corpora.missing
@@ -126,11 +100,21 @@ class Driver:
         self._show(to_text(claim_blocks(self._study)))
         log.info("wrote %s and %s", *write_report(self._study, self._experiments))
 
-    def _load(self, may_download: bool) -> Runner:
-        corpora = CorpusStore(self._study, CorpusFinder(may_download=may_download))
+    def _load(self, may_download: bool) -> ProfileRunner:
+        runner = ProfileRunner(self._study, self._jobs, self._device, may_download)
         for job in self._jobs:
-            corpora.whole(job.recipe.dataset)
-        return Runner(self._study, corpora, self._jobs, self._device)
+            runner.corpora.whole(job.recipe.dataset)
+        return runner
+
+    def _check_room(
+        self, runner: ProfileRunner, cluster: Cluster | None, workers: int | None
+    ) -> None:
+        runs = [run for run in plan_runs(runner, self._own_jobs) if run.splits]
+        _raise_if_full(disk.disk_needs(self._study, runs))
+        if cluster is None or cluster.is_local:
+            # Only a warning, since this estimate is rough and a GPU holds some of it.
+            for shortage in memory_shortages(self._profile, runs, workers):
+                log.warning("%s; use --only, or fewer --workers", shortage)
 
     def _check_device(self) -> None:
         if not self._profile.is_exact or self._device != "auto":
@@ -144,6 +128,14 @@ class Driver:
             )
 
 
-def _raise_if_lacking(runner: Runner, summary: str, datasets: Sequence[Dataset]) -> None:
+def _raise_if_lacking(runner: ProfileRunner, summary: str, datasets: Sequence[Dataset]) -> None:
     if reasons := [*runner.unavailable.values(), *(runner.corpora.missing[d] for d in datasets)]:
         raise UnavailableError(f"{summary}: {'; '.join(dict.fromkeys(reasons))}")
+
+
+def _raise_if_full(needs: Sequence[disk.Need]) -> None:
+    if shortages := disk.shortages(needs):
+        raise ElitBertError(
+            f"{'; '.join(shortages)}. Make room, point ELIT_BERT_CACHE and --results at a larger "
+            "disk, or run a part with --only. --dry-run shows what takes the space"
+        )

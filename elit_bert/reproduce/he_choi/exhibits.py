@@ -11,8 +11,9 @@ from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.reproduce.datasets import IN_DOMAIN, Splits
 from elit_bert.reproduce.recipes import BASELINE, BERT_ONLY, Recipe
 from elit_bert.reproduce.results import Stored, read_stored
-from elit_bert.reproduce.runner import Runner
-from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.running.runner import Runner
+from elit_bert.reproduce.store import Job, Store
+from elit_bert.reproduce.study import Study
 from elit_bert.storage.cache import digest
 
 if TYPE_CHECKING:
@@ -100,20 +101,20 @@ def _rounded(weights: np.ndarray) -> list[list[float]]:
     return [[round(value, 4) for value in row] for row in weights.tolist()]
 
 
-def read_exhibit(study: Study, key: str) -> Exhibit | None:
-    return read_stored(study.path(key), Exhibit)
+def read_exhibit(store: Store, key: str) -> Exhibit | None:
+    return read_stored(store.path(key), Exhibit)
 
 
 def store_exhibit(runner: Runner, key: str, jobs: Sequence[Job], make: Maker) -> None:
     """Make a panel for each finished job, unless the stored ones come from the same runs."""
     done = [job for job in jobs if runner.is_done(job)]
     fingerprint = digest([runner.fingerprint(job) for job in done])
-    stored = read_exhibit(runner.study, key)
+    stored = read_exhibit(runner.store, key)
     if not done or (stored and stored.fingerprint == fingerprint):
         return
     panels = {}
     for job in done:
-        if gold := runner.corpora.splits(job.recipe):
+        if gold := runner.splits(job):
             splits = runner.model_input(job, gold)
             panels[job.name] = make(runner.model(job, splits), splits)
-    Exhibit(fingerprint=fingerprint, panels=panels).write(runner.study.path(key))
+    Exhibit(fingerprint=fingerprint, panels=panels).write(runner.store.path(key))

@@ -7,16 +7,18 @@ from statistics import mean
 
 import numpy as np
 
-from elit_bert.reproduce import exhibits, plots, tables
 from elit_bert.reproduce.comparisons import compare
 from elit_bert.reproduce.datasets import IN_DOMAIN, OUT_OF_DOMAIN, Dataset
-from elit_bert.reproduce.descriptions import describe_data, describe_model
-from elit_bert.reproduce.document import Block, Notes, Paragraph, Picture
-from elit_bert.reproduce.exhibits import Panel
+from elit_bert.reproduce.he_choi import exhibits, tables
+from elit_bert.reproduce.he_choi.exhibits import Panel
+from elit_bert.reproduce.he_choi.sections import NO_EVIDENCE, NOT_RUN, scores_by_seed, skip_reasons
 from elit_bert.reproduce.recipes import BASELINE, BERT_ONLY, Recipe
+from elit_bert.reproduce.report import plots
+from elit_bert.reproduce.report.descriptions import describe_data, describe_model
+from elit_bert.reproduce.report.document import Block, Notes, Paragraph, Picture
 from elit_bert.reproduce.results import Result
-from elit_bert.reproduce.sections import NO_EVIDENCE, NOT_RUN, scores_by_seed, skip_reasons
-from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.study import Study
 
 _COMPARED = (BASELINE, BERT_ONLY)
 _LENGTH_GROUPS = [(first, first + 9) for first in range(1, 50, 10)]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from elit_bert.reproduce.datasets import IN_DOMAIN, NEWS, OUT_OF_DOMAIN, TEXT, Dataset
 from elit_bert.reproduce.profiles import LARGE_CASED, LARGE_UNCASED
 from elit_bert.reproduce.recipes import BASELINE, BERT_ONLY, PLUS_BERT, VARIANTS, Recipe, Variant
-from elit_bert.reproduce.study import Job, Study
+from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.study import Study
 
 LANGUAGES = {"en": "English", "zh": "Chinese"}
 

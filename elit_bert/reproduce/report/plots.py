@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from elit_bert.storage.atomic import atomic_path
 
 # Just the glyphs of Figure 4, so that it looks the same on a machine without Chinese fonts.
-CHINESE_FONT = Path(__file__).with_name("fonts") / "figure4.otf"
+CHINESE_FONT = Path(__file__).parent.with_name("fonts") / "figure4.otf"
 BLUE, RED, GREY = "#2166ac", "#c0392b", "#555555"  # As in the paper: the Baseline, then BERT.
 LabelledEdge = tuple[int, int, str]  # head, dependent, label
 

@@ -1,9 +1,10 @@
 """Execute runs, store their results, and skip those that are stored already."""
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from elit_bert import api, runtime
 from elit_bert.config import Config
@@ -13,12 +14,10 @@ from elit_bert.embeddings.coverage import covered
 from elit_bert.embeddings.pretrained import find_pretrained, published_file
 from elit_bert.embeddings.views import parse_view
 from elit_bert.errors import UnavailableError
-from elit_bert.reproduce.corpus_store import CorpusStore
 from elit_bert.reproduce.datasets import Splits
 from elit_bert.reproduce.profiles import OWN_FLAIR
-from elit_bert.reproduce.results import Data, Result, measure
-from elit_bert.reproduce.study import Job, Study
-from elit_bert.storage.cache import digest
+from elit_bert.reproduce.results import Data, Result, Scored
+from elit_bert.reproduce.store import Job, Store
 from elit_bert.training.run_folder import read_result
 
 if TYPE_CHECKING:
@@ -34,51 +33,54 @@ def pretrained_names(config: Config) -> list[str]:
     return [name for name in names if name not in ("none", OWN_FLAIR)]
 
 
-class Runner:
-    def __init__(
-        self, study: Study, corpora: CorpusStore, jobs: Sequence[Job], device: str
-    ) -> None:
-        self.study, self.corpora, self._jobs, self._device = study, corpora, jobs, device
+class Runner(ABC):
+    """What `reproduce` and `compare` share. Each says what a job reads and how it is scored."""
+
+    def __init__(self, store: Store, jobs: Sequence[Job], device: str) -> None:
+        self.store, self._jobs, self._device = store, jobs, device
         self.unavailable: dict[str, str] = {}  # the reason, by the name of a model or vectors
-        self._embedded: set[tuple[str, str]] = set()
+        self._embedded: set[tuple[str, bool, str]] = set()
 
-    def config(self, job: Job) -> Config:
-        splits = self.corpora.splits(job.recipe)
-        return self.study.profile.config(*job, lacks_train=bool(splits and splits.lacks_train))
+    @abstractmethod
+    def config(self, job: Job) -> Config: ...
 
+    @abstractmethod
+    def splits(self, job: Job) -> Splits | None:
+        """The gold data, or None if it cannot be had."""
+
+    @abstractmethod
     def fingerprint(self, job: Job) -> str | None:
         """Of all that decides the result; None without the data."""
-        if (splits := self.corpora.splits(job.recipe)) is None:
-            return None
-        profile, config = self.study.profile, self.config(job)
-        decisive: list[object] = [
-            job.recipe.task,
-            config.model_dump(exclude_defaults=True),
-            splits.digests,
-        ]
-        helpers = [profile.jackknife] if self.corpora.predicts_tags(job.recipe) else []
-        if self.corpora.predicts_feats(job.recipe):
-            helpers.append(profile.feats_tagger)
-        if config.inputs.flair_forward == OWN_FLAIR:
-            helpers.append(profile.settings["charlm"])
-        if helpers and (whole := self.corpora.whole(job.recipe.dataset)):
-            decisive += [helpers, whole.digests]
-        return digest(decisive)
+
+    @abstractmethod
+    def for_workers(self) -> Callable[[str], "Runner"]:
+        """What a worker calls with its device, to get a runner like this one."""
+
+    @abstractmethod
+    def _training_options(self, job: Job) -> dict[str, Any]:
+        """Further arguments of `api.train`."""
+
+    @abstractmethod
+    def _score(self, job: Job, model: "Model", given: Splits, test: str) -> Scored: ...
+
+    def model_input(self, job: Job, gold: Splits) -> Splits:
+        """The data with the columns that the model may read."""
+        return gold
 
     def is_done(self, job: Job) -> bool:
-        stored = self.study.result(job)
+        stored = self.store.result(job)
         return stored is not None and stored.fingerprint == self.fingerprint(job)
 
     def run(self, job: Job) -> None:
-        if (gold := self.corpora.splits(job.recipe)) is None:
-            self.study.skipped[job.name] = self.corpora.missing[job.recipe.dataset]
-        elif self.is_done(job):
+        if (gold := self.splits(job)) is None:
+            return
+        if self.is_done(job):
             log.info("%s: finished earlier, skipped", job.name)
         elif reason := self.fetch(job):
-            self.study.skipped[job.name] = reason
+            self.store.skipped[job.name] = reason
         else:
             log.info("== %s", job.name)
-            self.study.store(job, self._execute(job, gold))
+            self.store.store(job, self._execute(job, self.model_input(job, gold)))
 
     def fetch(self, job: Job) -> str | None:
         """Download what the run needs; say why not, if something cannot be had."""
@@ -97,42 +99,43 @@ class Runner:
                 return self.unavailable.setdefault(name, str(error))
         return None
 
-    def model(self, job: Job, splits: Splits) -> "Model":
+    def model(self, job: Job, given: Splits) -> "Model":
         """Train the run's model, unless its folder holds it already."""
-        config = self.config(job)
-        flair = self._train_flair(job) if config.inputs.flair_forward == OWN_FLAIR else None
-        if config.inputs.bert != "none":
-            self._embed(config.inputs.bert, job)
+        options = self._training_options(job)
+        if source := self._vector_source(job):
+            self._embed(source)
         return api.train(
             job.recipe.task,
-            splits.parts["train"],
-            self._folder(job) / "model",
-            dev=splits.parts["dev"],
-            settings=config.model_dump(),
-            flair=flair,
+            given.parts["train"],
+            self.folder(job) / "model",
+            dev=given.parts["dev"] or None,
+            settings=self.config(job).model_dump(),
             device=self._device,
+            **options,
         )
 
-    def model_input(self, job: Job, gold: Splits) -> Splits:
-        return self.corpora.model_input(job.recipe, gold, self._device)
+    def folder(self, job: Job) -> Path:
+        """Where the run's model and predictions lie."""
+        return self.store.root / "runs" / f"{job.name}-{(self.fingerprint(job) or '')[:10]}"
 
-    def _folder(self, job: Job) -> Path:
-        return self.study.root / "runs" / f"{job.name}-{(self.fingerprint(job) or '')[:10]}"
+    def _predict(
+        self, job: Job, model: "Model", given: Splits, test: str, **options: Any
+    ) -> list[Sentence]:
+        inputs = (_only(model.requires, sentence) for sentence in given.parts[test])
+        predicted = list(model.predict(inputs, **options))
+        api.write(predicted, self.folder(job) / f"{test}.conllu")
+        return predicted
 
-    def _execute(self, job: Job, gold: Splits) -> Result:
-        task, config, splits = job.recipe.task, self.config(job), self.model_input(job, gold)
-        model, tests = self.model(job, splits), {}
-        for name, sentences in splits.tests.items():
-            predicted = list(model.predict(_only(model.requires, s) for s in sentences))
-            api.write(predicted, self._folder(job) / f"{name}.conllu")
-            tests[name] = measure(task, config, gold, name, predicted)
-        training = read_result(self._folder(job) / "model") or {}
+    def _execute(self, job: Job, given: Splits) -> Result:
+        model = self.model(job, given)
+        tests = {name: self._score(job, model, given, name) for name in given.tests}
+        training = read_result(self.folder(job) / "model") or {}
         # As settled by the corpus, but with Flair's name in place of its files.
-        names = {f"inputs.{k}": v for k, v in config.inputs if k.startswith("flair")}
+        names = {f"inputs.{k}": v for k, v in self.config(job).inputs if k.startswith("flair")}
         return Result(
             fingerprint=self.fingerprint(job) or "",
-            task=task,
-            data=_describe(splits, model),
+            task=job.recipe.task,
+            data=_describe(given, model),
             config=model.description.config.updated(names),
             hardware=runtime.describe_hardware(model.context.device_type),
             steps=training["steps"],
@@ -144,44 +147,43 @@ class Runner:
             ],
             still_rising=training.get("still_rising"),  # An older model's folder lacks it.
             flair_files=list(filter(None, map(published_file, names.values()))),
+            given_columns=model.requires,
             tests=tests,
         )
 
-    def _train_flair(self, job: Job) -> tuple[Path, Path]:
-        whole, settings = (
-            self.corpora.whole(job.recipe.dataset),
-            self.study.profile.settings["charlm"],
-        )
-        assert whole
-        name = f"charlm-{digest([settings, whole.digests['train'], whole.digests['dev']])[:10]}"
-        train, dev, out = whole.parts["train"], whole.parts["dev"], self.study.root / "runs" / name
-        with self.study.turn_at(name):
-            return api.train_charlm(train, out, dev=dev, settings=settings, device=self._device)
+    def _vector_source(self, job: Job) -> tuple[str, bool, str] | None:
+        """The encoder, whether it is quantized, and the corpus, if runs can share their pass."""
+        inputs = self.config(job).inputs
+        # A segmenter embeds pieces of raw text, and a mix of layers has a view for each.
+        if inputs.bert == "none" or inputs.mix_layers or job.recipe.task == "segmenter":
+            return None
+        return inputs.bert, inputs.int8, job.recipe.dataset.key
 
-    def _embed(self, bert: str, job: Job) -> None:
+    def _embed(self, source: tuple[str, bool, str]) -> None:
         """Give each sentence, in one pass, every view that a waiting run on this corpus needs."""
         from elit_bert.backend import choose_context
         from elit_bert.embeddings.embedder import BertEmbedder
 
-        if (key := (bert, job.recipe.dataset.key)) in self._embedded:
+        if source in self._embedded:
             return
-        checkpoint, context = find_checkpoint(bert), choose_context(self._device)
+        bert, int8, corpus = source
+        checkpoint = find_checkpoint(bert)
+        context = choose_context(self._device.partition(",")[0])
         waiting = [
-            other
-            for other in self._jobs
-            if (self.config(other).inputs.bert, other.recipe.dataset.key) == key
-            and not self.is_done(other)
+            job
+            for job in self._jobs
+            if self._vector_source(job) == source and not self.is_done(job)
         ]
-        whole = [other for other in waiting if not other.recipe.on_subset]
+        whole = [job for job in waiting if not job.recipe.on_subset]
         # The subset goes first, because its sentences need the whole corpus's views as well.
         for readers, viewers in (([j for j in waiting if j not in whole], waiting), (whole, whole)):
-            inputs = [self.config(other).inputs for other in viewers]
+            inputs = [self.config(job).inputs for job in viewers]
             views = [parse_view(each.layers, each.pooling, checkpoint.depth) for each in inputs]
-            corpora = filter(None, (self.corpora.splits(other.recipe) for other in readers))
+            corpora = filter(None, map(self.splits, readers))
             forms = (s.forms for splits in corpora for part in splits.parts.values() for s in part)
-            with self.study.turn_at(f"{checkpoint.digest}-{key[1]}"):
-                BertEmbedder(checkpoint, views, context).fill_cache(forms)
-        self._embedded.add(key)
+            with self.store.turn_at(f"{checkpoint.digest}-{corpus}"):
+                BertEmbedder(checkpoint, views, context, int8).fill_cache(forms)
+        self._embedded.add(source)
 
 
 def _only(columns: Sequence[str], sentence: Sentence) -> Sentence:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from elit_bert.reproduce import claims
 from elit_bert.reproduce.alberti import claims as alberti_claims
 from elit_bert.reproduce.catalog import EXPERIMENTS, Experiment, select_experiments
-from elit_bert.reproduce.document import (
+from elit_bert.reproduce.he_choi import claims
+from elit_bert.reproduce.report.document import (
     Block,
     Grid,
     Heading,

@@ -1,0 +1,1 @@
+"""The tables, figures and claims of He and Choi."""

@@ -1,0 +1,1 @@
+"""From stored results to pages, tables and pictures."""

@@ -1,0 +1,88 @@
+"""The runs of a profile: their settings, their data and their scores."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from elit_bert import api
+from elit_bert.config import Config
+from elit_bert.data.finder import CorpusFinder
+from elit_bert.reproduce.datasets import Splits
+from elit_bert.reproduce.profiles import OWN_FLAIR, Profile
+from elit_bert.reproduce.results import Scored
+from elit_bert.reproduce.running.corpus_store import CorpusStore
+from elit_bert.reproduce.running.measure import measure
+from elit_bert.reproduce.running.runner import Runner
+from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.study import Study
+from elit_bert.storage.cache import digest
+
+if TYPE_CHECKING:
+    from elit_bert.tasks.model import Model
+
+
+class ProfileRunner(Runner):
+    def __init__(self, study: Study, jobs: Sequence[Job], device: str, may_download: bool) -> None:
+        super().__init__(study, jobs, device)
+        self.study = study
+        self.corpora = CorpusStore(study, CorpusFinder(may_download=may_download))
+
+    def config(self, job: Job) -> Config:
+        splits = self.splits(job)
+        return self.study.profile.config(*job, lacks_train=bool(splits and splits.lacks_train))
+
+    def splits(self, job: Job) -> Splits | None:
+        return self.corpora.splits(job.recipe)
+
+    def fingerprint(self, job: Job) -> str | None:
+        if (splits := self.splits(job)) is None:
+            return None
+        profile, config = self.study.profile, self.config(job)
+        decisive: list[object] = [
+            job.recipe.task,
+            config.model_dump(exclude_defaults=True),
+            splits.digests,
+        ]
+        helpers = [profile.jackknife] if self.corpora.predicts_tags(job.recipe) else []
+        if self.corpora.predicts_feats(job.recipe):
+            helpers.append(profile.feats_tagger)
+        if config.inputs.flair_forward == OWN_FLAIR:
+            helpers.append(profile.settings["charlm"])
+        if helpers and (whole := self.corpora.whole(job.recipe.dataset)):
+            decisive += [helpers, whole.digests]
+        return digest(decisive)
+
+    def for_workers(self) -> Callable[[str], Runner]:
+        return partial(_on_worker, self.study.profile, self.study.root.resolve(), self._jobs)
+
+    def run(self, job: Job) -> None:
+        if self.splits(job) is None:
+            self.study.skipped[job.name] = self.corpora.missing[job.recipe.dataset]
+        super().run(job)
+
+    def model_input(self, job: Job, gold: Splits) -> Splits:
+        return self.corpora.model_input(job.recipe, gold, self._device)
+
+    def _training_options(self, job: Job) -> dict[str, Any]:
+        if self.config(job).inputs.flair_forward == OWN_FLAIR:
+            return {"flair": self._train_flair(job)}
+        return {}
+
+    def _score(self, job: Job, model: "Model", given: Splits, test: str) -> Scored:
+        gold, predicted = self.splits(job), self._predict(job, model, given, test)
+        assert gold
+        return measure(job.recipe.task, self.config(job), gold, test, predicted)
+
+    def _train_flair(self, job: Job) -> tuple[Path, Path]:
+        whole = self.corpora.whole(job.recipe.dataset)
+        assert whole
+        settings = self.study.profile.settings["charlm"]
+        name = f"charlm-{digest([settings, whole.digests['train'], whole.digests['dev']])[:10]}"
+        train, dev, out = whole.parts["train"], whole.parts["dev"], self.study.root / "runs" / name
+        with self.study.turn_at(name):
+            return api.train_charlm(train, out, dev=dev, settings=settings, device=self._device)
+
+
+def _on_worker(profile: Profile, root: Path, jobs: Sequence[Job], device: str) -> Runner:
+    return ProfileRunner(Study(profile, root), jobs, device, may_download=False)
