@@ -4,21 +4,30 @@ from elit_bert.reproduce.alberti.corpora import LANGUAGES, UNION
 from elit_bert.reproduce.datasets import Sizes
 from elit_bert.tasks.presets import Settings
 
-# A few epochs, where the paper has hundreds, call for small batches, a higher rate and little
-# dropout. These were chosen on dev files; docs/fidelity.md lists them.
+# A dozen epochs, where the paper has hundreds, call for small batches, a higher rate that halves
+# sooner, and less dropout. A run ends when dev stops improving; the steps are only a cap.
+# docs/fidelity.md lists the differences.
 _CPU: Settings = {
-    "encoder.size": 96,
+    "encoder.size": 128,
     "training.optimizer": "adam",
-    "training.schedule": "linear",
+    "training.beta2": 0.98,
+    "training.epsilon": 1e-8,
+    "training.schedule": "exponential",
     "training.learning_rate": 0.005,
+    "training.decay": 0.5,
+    "training.decay_steps": 600,
+    "training.average": 0.995,
     "training.batch_sentences": 0,
-    "training.batch_words": 300,
-    "training.eval_steps": 1400,
+    "training.batch_words": 500,
+    "training.steps": 12_000,
+    "training.eval_steps": 200,
+    "training.stop_after": 2,
+    "training.min_gain": 0.1,
 }
 _CPU_TAGGER = _CPU | {
     "inputs.scale_vectors": True,
     "encoder.projection": 0,
-    "encoder.input_dropout": 0.25,
+    "encoder.input_dropout": 0.3,
     "encoder.dropout": 0.25,
     "head.transition_deviation": 0.0,
 }
@@ -26,13 +35,16 @@ _CPU_PARSER = _CPU | {
     "inputs.tag_size": 50,
     "inputs.token_dropout": 0.1,
     "encoder.layers": 2,
-    "encoder.input_dropout": 0.15,
-    "encoder.dropout": 0.15,
+    "encoder.input_dropout": 0.2,
+    "encoder.dropout": 0.2,
     "encoder.recurrent_dropout": 0.0,
     "head.arc_size": 128,
-    "head.label_size": 64,
+    "head.label_size": 48,
     "head.dropout": 0.15,
 }
+# EWT has twice the words of any other corpus here.
+_ON_EWT: Settings = {"training.decay_steps": 1000, "training.eval_steps": 400}
+_ON_SUBSET: Settings = {"training.decay_steps": 400, "training.eval_steps": 150}
 _CPU_TRANSITION: Settings = {
     "inputs.unknown_rate": 0.15,
     "transition.first_size": 200,
@@ -62,22 +74,10 @@ _CPU_TRANSITION_ON_EWT: Settings = {
     "training.batch_sentences": 512,
     "training.average": 0.999,
 }
-# Keyed as `Profile.steps` says. A run with no key here trains by its settings' epochs.
-STEPS: dict[str, int] = {
-    "tagger-ewt": 2100,
-    "tagger-gsd": 1200,
-    "tagger-subset": 450,
-    "tagger-attention": 900,
-    "tree-ewt": 2400,
-    "tree-gsd": 1400,
-    "tree-subset": 500,
-    "graph-ewt": 2800,
-    "graph-subset": 600,
-    "graph-news": 2100,
-    "graph-text": 1400,
-    **{f"{task}-dev": 700 for task in ("tagger", "tree", "graph")},  # without a training file
-}
+STEPS: dict[str, int] = {}
+VECTORS = {"en": "en_core_web_lg", "zh": "zh_core_web_md"}
 JACKKNIFE: Settings = {
+    "inputs.vectors": VECTORS["en"],
     "encoder.size": 64,
     "encoder.input_dropout": 0.1,
     "encoder.dropout": 0.1,
@@ -91,6 +91,8 @@ SETTINGS: dict[str, Settings] = {
     "tagger": _CPU_TAGGER,
     "tree": _CPU_PARSER,
     "graph": _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0},
+    **{f"{task}-ewt": _ON_EWT for task in ("tagger", "tree", "graph")},
+    **{f"{task}-subset": _ON_SUBSET for task in ("tagger", "tree", "graph")},
     "transition": _CPU_TRANSITION,
     "transition-ewt": _CPU_TRANSITION_ON_EWT,
     "transition-linear": {"transition.perceptron_epochs": 15},
@@ -106,7 +108,6 @@ OWN_SIZES = {
     UNION.stand_in.key: Sizes(dev=600, train_words=60_000),
 }
 SUBSET = Sizes(train=2000, dev=500)
-VECTORS = {"en": "en_core_web_md", "zh": "zh_core_web_md"}
 
 # For time estimates.
 WORDS_A_SECOND = {"tagger": 4000, "tree": 2500, "graph": 2000, "transition": 2500}
