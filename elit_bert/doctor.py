@@ -35,13 +35,15 @@ class Finding(NamedTuple):
     remedy: str = ""  # only for a problem
 
 
-def examine() -> Iterator[Finding]:
+def examine(gpu: bool = False) -> Iterator[Finding]:
     yield Finding("elit_bert", __version__)
     yield from _platform()
     yield from _packages()
     yield from _devices()
     yield _threads()
     yield _cache()
+    if gpu:
+        yield from _compare_gpu_with_cpu()
 
 
 def _platform() -> Iterator[Finding]:
@@ -97,8 +99,23 @@ def _devices() -> Iterator[Finding]:
         yield Finding("GPU", f"unused; install elit_bert's extra [gpu], then: {_KEEP_GPU_BUILD}")
     else:
         fault = _try("gpu")
-        remedy = "MXNet supports compute capability 5.0 to 8.6; otherwise pass --device cpu"
+        remedy = "MXNet supports compute capability 5.0 to 8.9; otherwise pass --device cpu"
         yield Finding("GPU", fault or "a training step works", remedy * bool(fault))
+
+
+def _compare_gpu_with_cpu() -> Iterator[Finding]:
+    if fault := _try("gpu"):
+        yield Finding("GPU against CPU", fault, "there is no working GPU to compare")
+        return
+    from elit_bert.backend import choose_context
+    from elit_bert.gpu_check import TOLERANCE, compare_with_cpu
+
+    yield Finding("GPU against CPU", f"largest relative differences; {TOLERANCE:g} is allowed")
+    for found in compare_with_cpu(choose_context("gpu")):
+        differences = ", ".join(f"{kind} {size:.1e}" for kind, size in found.differences.items())
+        remedy = "" if found.is_close else "the GPU computes other values; use --device cpu"
+        state = f"{differences}; {found.words_a_second:,.0f} words a second"
+        yield Finding(found.name, state, remedy)
 
 
 def _threads() -> Finding:

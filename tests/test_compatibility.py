@@ -47,7 +47,7 @@ FLAGS = {
     f"{CLUSTER} {HARDWARE}",
     "show": f"gold sentences to output force {READING}",
     "export": "out bert force",
-    "doctor": "help",
+    "doctor": "gpu",
     "data list": "help",
     "data check": f"vectors bert max-words {READING}",
     "data prepare": f"out jar head-rules converted keep-tags lemma-corpus set {HARDWARE}",

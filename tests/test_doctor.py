@@ -1,6 +1,11 @@
 import os
 import subprocess
 
+import pytest
+
+from elit_bert import gpu_check
+from elit_bert.backend import mx
+from elit_bert.gpu_check import compare_with_cpu
 from tests.support import command_line
 
 
@@ -28,3 +33,27 @@ def test_each_problem_gets_a_remedy_even_when_mxnet_does_not_import(file, tmp_pa
     assert all(
         text in said for text in ("libcuda.so.1", "unset OMP_NUM_THREADS", "ELIT_BERT_CACHE")
     )
+
+
+def test_another_context_agrees_with_the_cpu():
+    found = list(compare_with_cpu(mx.cpu(1), ["segmenter", "transition"]))
+    assert [list(each.differences) for each in found] == [["outputs", "loss", "gradients"]] * 2
+    assert all(each.is_close and each.words_a_second > 0 for each in found)
+
+
+@pytest.mark.parametrize("factor", [1.1, float("nan")])
+def test_a_wrong_gradient_is_a_mismatch(factor, monkeypatch):
+    def faulty(context):
+        trial = gpu_check._transition(context)
+        if context == mx.cpu():
+            return trial
+
+        def loss():
+            value = trial.loss()
+            return value.detach() + factor * (value - value.detach())
+
+        return trial._replace(loss=loss)
+
+    monkeypatch.setitem(gpu_check.TRIALS, "transition", faulty)
+    (found,) = compare_with_cpu(mx.cpu(1), ["transition"])
+    assert found.differences["outputs"] < 1e-5 and not found.is_close

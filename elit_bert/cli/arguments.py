@@ -41,7 +41,9 @@ def build_parser() -> ArgumentParser:
     _embed(command(commands.embed))
     _reproduce(command(commands.reproduce))
     _export(command(commands.export))
-    command(commands.doctor)
+    command(commands.doctor).add_argument(
+        "--gpu", action="store_true", help="also compare every network's values with the CPU's"
+    )
     data = subparsers.add_parser("data", help="List, check or prepare corpora.", allow_abbrev=False)
     actions = data.add_subparsers(required=True, metavar="ACTION")
     command(commands.data_list, actions)

@@ -93,14 +93,17 @@ def export(arguments: Namespace) -> None:
     log.info("wrote %s to %s", ", ".join(path.name for path in files), arguments.out)
 
 
-def doctor(_: Namespace) -> None:
+def doctor(arguments: Namespace) -> None:
     """Check this installation, and say what to do about each problem."""
     from elit_bert.doctor import examine
 
-    findings = list(examine())
-    for name, state, remedy in findings:
-        print(f"{name:<16}{state}" + (f"\n{'':<16}PROBLEM: {remedy}" if remedy else ""))
-    if problems := sum(bool(finding.remedy) for finding in findings):
+    problems = 0
+    for name, state, remedy in examine(arguments.gpu):
+        print(f"{name:<16}{state}", flush=True)
+        if remedy:
+            print(f"{'':<16}PROBLEM: {remedy}")
+            problems += 1
+    if problems:
         raise ElitBertError(f"problems found: {problems}")
 
 

@@ -31,7 +31,7 @@ class BertEncoder:
         self._capacity = checkpoint.positions - 2  # [CLS] and [SEP]
         self._layer_sets = sorted({view.layers for view in views})
         self.tokenizer = PieceTokenizer(checkpoint)
-        self.network = BertNetwork(checkpoint, self._layer_sets, context)
+        self.network = BertNetwork.load(checkpoint, self._layer_sets, context)
         if int8:
             if context.device_type != "cpu":
                 raise InputError("an int8 encoder runs only on a CPU; pass --device cpu")

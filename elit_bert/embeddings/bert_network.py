@@ -4,7 +4,8 @@ RoBERTa and XLM-R have the same layers; only the numbering of their positions di
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -42,16 +43,15 @@ class BertNetwork(HybridBlock):
     """Return one mean of layers for each of `layer_sets`."""
 
     def __init__(
-        self, checkpoint: Checkpoint, layer_sets: Sequence[tuple[int, ...]], context: Context
+        self, config: Mapping[str, Any], positions: int, layer_sets: Sequence[tuple[int, ...]]
     ) -> None:
         super().__init__()
-        self._layer_sets = layer_sets
-        config, depth = checkpoint.config, max(map(max, layer_sets))
+        self._layer_sets, self._heads = layer_sets, config["num_attention_heads"]
         encoder = BERTEncoder(
-            num_layers=depth,
-            units=checkpoint.size,
+            num_layers=max(map(max, layer_sets)),
+            units=config["hidden_size"],
             hidden_size=config["intermediate_size"],
-            max_length=checkpoint.positions,
+            max_length=positions,
             num_heads=config["num_attention_heads"],
             layer_norm_eps=config.get("layer_norm_eps", 1e-12),
             output_all_encodings=True,
@@ -60,18 +60,28 @@ class BertNetwork(HybridBlock):
             encoder,
             vocab_size=config["vocab_size"],
             token_type_vocab_size=config["type_vocab_size"],
-            units=checkpoint.size,
-            embed_size=checkpoint.size,
+            units=config["hidden_size"],
+            embed_size=config["hidden_size"],
             use_pooler=False,
             use_decoder=False,
             use_classifier=False,
         )
         self.collect_params().setattr("grad_req", "null")
+
+    @classmethod
+    def load(
+        cls, checkpoint: Checkpoint, layer_sets: Sequence[tuple[int, ...]], context: Context
+    ) -> "BertNetwork":
+        network = cls(checkpoint.config, checkpoint.positions, layer_sets)
         try:
-            set_weights(self.bert, _read_weights(checkpoint, depth), context)
+            set_weights(network.bert, _read_weights(checkpoint, max(map(max, layer_sets))), context)
         except (SafetensorError, TypeError, ValueError) as error:
             raise InputError(f"cannot load {checkpoint.folder / WEIGHTS}: {error}") from None
-        join_projections(encoder.transformer_cells, config["num_attention_heads"], context)
+        network.join_projections(context)
+        return network
+
+    def join_projections(self, context: Context) -> None:
+        join_projections(self.bert.encoder.transformer_cells, self._heads, context)
 
     def hybrid_forward(self, F: Backend, pieces: Tensor, lengths: Tensor) -> list[Tensor]:
         # pieces: [batch, length], lengths: [batch] -> each [batch, length, size]
