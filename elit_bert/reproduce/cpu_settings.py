@@ -44,6 +44,8 @@ _CPU_PARSER = _CPU | {
 }
 # EWT has twice the words of any other corpus here.
 _ON_EWT: Settings = {"training.decay_steps": 1000, "training.eval_steps": 400}
+# The paper's fastText vectors see a word's characters, and spaCy's do not.
+_IN_CHINESE: Settings = {"inputs.spelling_size": 32}
 _ON_SUBSET: Settings = {"training.decay_steps": 400, "training.eval_steps": 150}
 _CPU_TRANSITION: Settings = {
     "inputs.unknown_rate": 0.15,
@@ -93,6 +95,7 @@ SETTINGS: dict[str, Settings] = {
     "graph": _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0},
     **{f"{task}-ewt": _ON_EWT for task in ("tagger", "tree", "graph")},
     **{f"{task}-subset": _ON_SUBSET for task in ("tagger", "tree", "graph")},
+    **dict.fromkeys(("tagger-gsd", "tree-gsd", "graph-news", "graph-text"), _IN_CHINESE),
     "transition": _CPU_TRANSITION,
     "transition-ewt": _CPU_TRANSITION_ON_EWT,
     "transition-linear": {"transition.perceptron_epochs": 15},
