@@ -153,3 +153,11 @@ def test_an_installed_spacy_pipeline_is_found_in_the_data_folder(tmp_path, monke
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(InputError, match=r"glove\.7B does not exist.*glove\.6B\.100d"):
         open_vectors("glove.7B")
+
+
+@pytest.mark.parametrize(("row_of_a", "is_warned"), [("1 0", True), ("0.9 0.1", False)])
+def test_frequent_words_that_share_a_row_are_named(row_of_a, is_warned, train_small, file, caplog):
+    table = file(f"the 1 0\nThe 1 0\na {row_of_a}\n. 0 1\n, 0 1\n", "vectors.txt")
+    train_small("tagger", {"training.steps": 1}, vectors=table)
+    assert ("cannot tell these apart: 'the' 'a'." in caplog.text) == is_warned
+    assert ("shared row" in caplog.text) == is_warned

@@ -1,8 +1,8 @@
 """How much of a corpus static vectors and an encoder know."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from elit_bert.embeddings.checkpoint import Checkpoint
 from elit_bert.embeddings.static import StaticVectors
@@ -11,6 +11,7 @@ log = logging.getLogger(__name__)
 
 # Percentages. In their own language, vectors cover over 90 and an encoder misses under 2.
 LEAST_COVERED, MOST_UNKNOWN = 70, 5
+_VERY_FREQUENT = 30  # words
 
 
 def covered(vectors: StaticVectors, words: Iterable[str]) -> float:
@@ -30,7 +31,25 @@ def unknown(encoder: Checkpoint, words: Iterable[str]) -> float:
     return 100 * sum(missed) / (counts.total() or 1)
 
 
-def warn_if_uncovered(vectors: StaticVectors, words: Iterable[str]) -> None:
+def frequent_words_sharing_a_vector(
+    vectors: StaticVectors, words: Iterable[str]
+) -> list[list[str]]:
+    """A pruned table gives rare words the row of a similar one. Frequent words need their own."""
+    by_vector: dict[bytes, list[str]] = defaultdict(list)
+    for word, _ in Counter(word.lower() for word in words).most_common(_VERY_FREQUENT):
+        if vectors.covers(word):
+            by_vector[vectors.lookup([word]).tobytes()].append(word)
+    # Numbers, or two kinds of quotation mark, may rightly share one.
+    return [group for group in by_vector.values() if sum(map(str.isalpha, group)) > 1]
+
+
+def warn_if_unsound(vectors: StaticVectors, words: Sequence[str]) -> None:
+    if groups := frequent_words_sharing_a_vector(vectors, words):
+        log.warning(
+            "the vectors give very frequent words one shared row, so a model cannot tell these "
+            "apart: %s. Use another table, such as en_core_web_lg for English",
+            "; ".join(" ".join(map(repr, group)) for group in groups),
+        )
     if (share := covered(vectors, words)) < LEAST_COVERED:
         log.warning(
             "the vectors cover only %.0f%% of the training words; are they of this language?", share

@@ -64,8 +64,8 @@ def fit(
     _check_dev(task, config, dev, metrics)
     preparation.warn_of_unseen_labels(description.labels, task.collect_labels(config, dev))
     if sources.static:
-        keys = (word_key(token, config.inputs) for sentence in train for token in sentence)
-        coverage.warn_if_uncovered(sources.static, keys)
+        keys = [word_key(token, config.inputs) for sentence in train for token in sentence]
+        coverage.warn_if_unsound(sources.static, keys)
     if sources.bert:
         coverage.warn_if_unknown(sources.bert, (t.form for sentence in train for t in sentence))
 
