@@ -1,28 +1,41 @@
-"""Rewrite docs/results.md and its figures from the recorded `cpu` run.
+"""Rewrite docs/results.md, its appendix, its figures and its tables from the recorded `cpu` run.
 
 To record that run, or go on with it: ./run_all.sh --profile cpu --results experiments/results
 """
 
+import shutil
 from pathlib import Path
 
 from elit_bert.reproduce.profiles import CPU
 from elit_bert.reproduce.report.document import Paragraph, to_markdown
-from elit_bert.reproduce.report.pages import build_report
+from elit_bert.reproduce.report.pages import build_pages
+from elit_bert.reproduce.report.table_files import write_tables
+from elit_bert.reproduce.report.text import link, marked
 from elit_bert.reproduce.study import Study
 from elit_bert.storage.atomic import write_text
 
-ROOT = Path(__file__).resolve().parent.parent
 _ORIGIN = Paragraph(
-    "`experiments/record_results.py` writes this page from the results in "
-    "`experiments/results/cpu/`. [Reproducing the papers](reproducing.md#profiles) describes the "
-    "profile, and [Fidelity](fidelity.md#the-cpu-profile) how it differs from the papers."
+    [
+        *marked("`experiments/record_results.py` writes this page from the results in "),
+        *marked("`experiments/results/cpu/`. "),
+        link("Reproducing the papers", "reproducing.md#profiles"),
+        " describes the profile, and ",
+        link("Fidelity", "fidelity.md#the-cpu-profile"),
+        " how it differs from the papers.",
+    ]
 )
 
 
-def render(root: Path) -> str:
-    title, *rest = build_report(Study(CPU, root / "experiments" / "results"))
-    return to_markdown([title, _ORIGIN, *rest], root / "docs")
+def record(root: Path) -> None:
+    study, docs = Study(CPU, root / "experiments" / "results"), root / "docs"
+    report, appendix = docs / "results.md", docs / "results-appendix.md"
+    for made in ("figures", "tables"):  # Those of replaced results must not linger.
+        shutil.rmtree(study.folder / made, ignore_errors=True)
+    pages = build_pages(study, report, appendix, asked=())
+    write_text(report, to_markdown([*pages.report, _ORIGIN], docs))
+    write_text(appendix, to_markdown(pages.appendix, docs))
+    write_tables([*pages.report, *pages.appendix], study.folder / "tables")
 
 
 if __name__ == "__main__":
-    write_text(ROOT / "docs" / "results.md", render(ROOT))
+    record(Path(__file__).resolve().parent.parent)

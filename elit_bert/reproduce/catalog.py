@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from elit_bert.errors import InputError
 from elit_bert.reproduce.alberti import tables as alberti
-from elit_bert.reproduce.alberti.sections import Section as AlbertiSection
 from elit_bert.reproduce.he_choi import exhibits, figures, tables, timing
-from elit_bert.reproduce.he_choi.sections import Section
-from elit_bert.reproduce.he_choi.tables import Part
+from elit_bert.reproduce.layout import Table
 from elit_bert.reproduce.profiles import Profile
-from elit_bert.reproduce.report.document import Block, Heading
+from elit_bert.reproduce.report.document import Block, Heading, Paragraph
+from elit_bert.reproduce.report.sections import table_blocks
+from elit_bert.reproduce.report.text import strong
 from elit_bert.reproduce.store import Job
 from elit_bert.reproduce.study import Study
 
@@ -20,6 +20,7 @@ Layout = Callable[[Study, Sequence[Job]], list[Block]]
 class Experiment(NamedTuple):
     key: str
     title: str
+    reading: str  # how to read it
     list_jobs: Callable[[Study], list[Job]]
     layout: Layout
     exhibit: exhibits.Maker | None = None
@@ -28,45 +29,98 @@ class Experiment(NamedTuple):
         return list(dict.fromkeys(self.list_jobs(study)))
 
     def blocks(self, study: Study) -> list[Block]:
-        return [Heading(2, self.title), *self.layout(study, self.jobs(study))]
+        jobs = self.jobs(study)
+        blocks: list[Block] = [Heading(2, self.title), Paragraph(self.reading)]
+        done = sum(study.result(job) is not None for job in jobs)
+        if not done:
+            blocks.append(Paragraph(strong("This has not been run.")))
+        elif done < len(jobs):
+            blocks.append(Paragraph(strong(f"Only {done} of its {len(jobs)} runs have been made.")))
+        return [*blocks, *self.layout(study, jobs)]
 
 
-def _table(
-    key: str, title: str, parts: Callable[[Study], list[Part]], figure: Layout | None = None
+def _tables(
+    key: str,
+    title: str,
+    reading: str,
+    list_tables: Callable[[Study], list[Table]],
+    figure: Layout | None = None,
 ) -> Experiment:
+    def jobs(study: Study) -> list[Job]:
+        return [job for table in list_tables(study) for job in table.jobs()]
+
     def layout(study: Study, jobs: Sequence[Job]) -> list[Block]:
-        sections = [block for part in parts(study) for block in Section(study, part).blocks()]
-        return [*(figure(study, jobs) if figure else []), *sections]
+        pictures = figure(study, jobs) if figure else []
+        return [*pictures, *table_blocks(study, list_tables(study), title)]
 
-    return Experiment(key, title, lambda s: [j for part in parts(s) for j in part.jobs()], layout)
-
-
-def _alberti(key: str, title: str, parts: Callable[[Study], list[alberti.Table]]) -> Experiment:
-    return Experiment(
-        f"alberti-{key}",
-        title,
-        lambda study: [job for table in parts(study) for job in table.jobs()],
-        lambda study, _: [b for t in parts(study) for b in AlbertiSection(study, t).blocks()],
-    )
+    return Experiment(key, title, reading, jobs, layout)
 
 
-EXPERIMENTS = (
-    _table("table1", "Table 1: a word's last piece or the average of its pieces", tables.table1),
-    _table("table2", "Table 2: BERT at the input or at a hidden layer", tables.table2),
-    _table("table3", "Table 3: part-of-speech tagging", tables.table3),
-    _table("table4", "Table 4: syntactic parsing", tables.table4),
-    _table("table5", "Table 5: semantic parsing, English", tables.table5),
-    _table("table6", "Table 6: semantic parsing, Chinese", tables.table6),
-    _table("table12-13", "Tables 12 and 13: deviations over seeds", tables.tables12_13),
+_HE_AND_CHOI = (
+    _tables(
+        "table1",
+        "Table 1: a word's last piece or the average of its pieces",
+        "Scores are the LF of the + BERT semantic parser. A positive gain means that the average "
+        "beats the last piece.",
+        tables.table1,
+    ),
+    _tables(
+        "table2",
+        "Table 2: BERT at the input or at a hidden layer",
+        "Scores are the LF of the + BERT semantic parser. F^i gives BERT to the first BiLSTM "
+        "layer, and F^h to the second. A positive gain means that F^i is better.",
+        tables.table2,
+    ),
+    _tables(
+        "table3",
+        "Table 3: part-of-speech tagging",
+        "Scores are the accuracy on all words, and on those that the training data lacks (OOV). "
+        "Each gain is over the Baseline.",
+        tables.table3,
+    ),
+    _tables(
+        "table4",
+        "Table 4: syntactic parsing",
+        "UAS is the share of words with the right head, and LAS also needs the right label. "
+        "Punctuation is left out. Each gain is over the Baseline.",
+        tables.table4,
+    ),
+    _tables(
+        "table5",
+        "Table 5: semantic parsing, English",
+        "Scores are the F1 of labelled edges (LF). Each gain is over the Baseline, and the paper's "
+        "gain is that of its average over DM, PAS and PSD.",
+        tables.table5,
+    ),
+    _tables(
+        "table6",
+        "Table 6: semantic parsing, Chinese",
+        "Scores are the F1 of edges without their labels (UF) and with them (LF). Each gain is "
+        "over the Baseline.",
+        tables.table6,
+    ),
+    _tables(
+        "table12-13",
+        "Tables 12 and 13: deviations over seeds",
+        "These are the standard deviations over seeds of the models in Tables 5 and 6. A gain "
+        "that is no larger than they are may be chance.",
+        tables.tables12_13,
+    ),
     Experiment(
         "table14",
         "Table 14: training time",
+        "Each time is the mean for one Baseline + BERT model, with its dev scoring but without the "
+        "embedding before it. The corpora, sizes and hardware may all differ from the paper's.",
         lambda s: [Job(r, seed) for r in timing.timed_recipes(s.profile) for seed in s.seeds],
         timing.table14,
     ),
     Experiment(
         "figure3",
         "Figure 3: average attention",
+        "Each row shows where a tagger with self-attention looks when it tags that word, averaged "
+        "over test sentences of one length. A dark diagonal means that a word's own vector "
+        "decides. The paper finds it darker for Flair than for BERT in English, and darker for "
+        "BERT than for fastText in Chinese.",
         lambda s: exhibits.attention_jobs(s, ("en", "zh")),
         figures.figure3,
         exhibits.average_attention,
@@ -74,6 +128,8 @@ EXPERIMENTS = (
     Experiment(
         "figure4",
         "Figure 4: attention in one Chinese sentence",
+        "This is the attention of Figure 3's Chinese taggers on the paper's own example. There, "
+        "fastText took 出口 (export) and 成套 (whole) for nouns, and BERT did not.",
         lambda s: exhibits.attention_jobs(s, ("zh",)),
         figures.figure4,
         exhibits.example_attention,
@@ -81,12 +137,16 @@ EXPERIMENTS = (
     Experiment(
         "figure5",
         "Figure 5: semantic parsing by sentence length",
+        "These are Table 5's parsers by the length of the sentence. If BERT copes better with long "
+        "sentences, the red and blue lines part towards the right.",
         lambda s: figures.graph_jobs(s, list(s.profile.corpora.graphs.values()), s.seeds),
         figures.figure5,
     ),
     Experiment(
         "figure6",
         "Figure 6: one sentence's graphs",
+        "These are Table 5's parsers on the paper's own example. Edges that only one of them has "
+        "are coloured.",
         lambda s: figures.graph_jobs(s, [s.profile.corpora.ablation], s.seeds[:1]),
         figures.figure6,
         exhibits.example_graph,
@@ -94,23 +154,74 @@ EXPERIMENTS = (
     Experiment(
         "figure7",
         "Figure 7: the labels that gain most and least",
+        "Each bar is what \\ BERT gains over the Baseline of Table 5 on one label. Blue marks a "
+        "loss.",
         lambda s: figures.graph_jobs(s, [s.profile.corpora.ablation], s.seeds),
         figures.figure7,
     ),
-    _table(
+)
+_ALBERTI = (
+    _tables(
+        "alberti-table1",
+        "Alberti et al., Table 1: features and integration",
+        "Scores are LAS in Catalan, Chinese, Czech, English, German, Japanese and Spanish. Down a "
+        "column, morph adds morphological features, ktags adds the tagger's four best tags, and an "
+        "integrated parser chooses among those tags itself.",
+        alberti.table1,
+    ),
+    _tables(
+        "alberti-table2",
+        "Alberti et al., Table 2: tagging",
+        "Scores are tagging accuracy. The two integrated parsers choose among the CRF's four best "
+        "tags, so a score above the CRF's means that parsing helped tagging.",
+        alberti.table2,
+    ),
+    _tables(
+        "alberti-table3",
+        "Alberti et al., Table 3: seven languages",
+        "Compare each neural row with the linear row above it. Punctuation is scored, and B is the "
+        "width of the beam.",
+        alberti.table3,
+    ),
+    _tables(
+        "alberti-table4",
+        "Alberti et al., Table 4: English",
+        "This is the full model on one English corpus, scored without punctuation.",
+        alberti.table4,
+    ),
+    _tables(
+        "alberti-table5",
+        "Alberti et al., Table 5: English domains",
+        "One full model learns from several corpora together, and is scored on news, web text and "
+        "questions.",
+        alberti.table5,
+    ),
+    _tables(
+        "alberti-size-swap",
+        "Alberti et al.: network size, and swap",
+        "The paper gives these two gains in its text. Each table changes one thing in the full "
+        "model.",
+        alberti.size_and_swap,
+    ),
+)
+_BEYOND = (
+    _tables(
         "layers",
-        "Beyond the paper: accuracy by BERT layer",
+        "Beyond the papers: accuracy by BERT layer",
+        "Baseline \\ BERT reads one layer of BERT-base. He and Choi read the last, so each gain is "
+        "over that.",
         tables.layer_sweep,
         figures.layer_figure,
     ),
-    _alberti("table1", "Alberti et al., Table 1: features and integration", alberti.table1),
-    _alberti("table2", "Alberti et al., Table 2: tagging", alberti.table2),
-    _alberti("table3", "Alberti et al., Table 3: seven languages", alberti.table3),
-    _alberti("table4", "Alberti et al., Table 4: English", alberti.table4),
-    _alberti("table5", "Alberti et al., Table 5: English domains", alberti.table5),
-    _alberti("size-swap", "Alberti et al.: network size, and swap", alberti.size_and_swap),
-    _alberti("bert", "Beyond the papers: both parsers, with and without BERT", alberti.both_papers),
+    _tables(
+        "alberti-bert",
+        "Beyond the papers: both parsers, with and without BERT",
+        "The two papers' parsers meet on one test set. Each gain is over the same parser without "
+        "BERT.",
+        alberti.both_papers,
+    ),
 )
+EXPERIMENTS = (*_HE_AND_CHOI, *_ALBERTI, *_BEYOND)
 _MAIN_TABLES = ("table3", "table4", "table5", "table6", "alberti-table4")
 
 

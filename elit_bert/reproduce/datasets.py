@@ -17,6 +17,8 @@ from elit_bert.storage.atomic import read_json
 
 SAMPLE_FOLDER = Path(__file__).with_name("sample")
 IN_DOMAIN, OUT_OF_DOMAIN = "test", "ood"
+NO_TRAINING_FILE = "no training file"
+GOLD_FEATS, RELEASED_FEATS = "gold FEATS", "the release's predicted FEATS"
 
 
 class Sizes(NamedTuple):
@@ -130,14 +132,14 @@ def load_splits(
             raise UnavailableError(_how_to_get(file, finder))
     if dataset.format == "conll09-gold":
         parts = {name: list(map(with_predicted_feats, part)) for name, part in parts.items()}
-    feats = "the release's predicted FEATS" if dataset.format == "conll09-gold" else ""
+    feats = RELEASED_FEATS if dataset.format == "conll09-gold" else ""
     notes, tags = [], "the release's gold tags" if dataset.is_papers_own else "gold tags"
     if lacks_train := "train" not in parts:
         # Nine tenths, or as much more as the profile needs while a twentieth is left to tune on.
         dev = parts["dev"]
         cut = min(max(len(dev) * 9 // 10, sizes.train or 0), len(dev) * 19 // 20)
         parts |= {"train": dev[:cut], "dev": dev[cut:]}
-        notes.append(f"no training file: the dev file is split after sentence {cut}")
+        notes.append(f"{NO_TRAINING_FILE}: the dev file is split after sentence {cut}")
     if dataset.key in licensed.LICENSED:
         if not (path := finder.find(file := CorpusFile(dataset.key, licensed.NOTES_FILE))):
             raise UnavailableError(_how_to_get(file, finder))

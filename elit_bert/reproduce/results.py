@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from elit_bert.config import Config, validated
 from elit_bert.errors import InputError
+from elit_bert.reproduce.datasets import GOLD_FEATS
 from elit_bert.storage.atomic import read_json, write_json
 
 RESULT_VERSION = 1
@@ -55,7 +56,7 @@ class Data(BaseModel):
     note: str
     tags: str  # where a parser's input tags come from
     coverage: float | None  # the percentage of training words with a static vector
-    feats: str = "gold FEATS"  # where input FEATS come from; the first release did not predict them
+    feats: str = GOLD_FEATS  # where input FEATS come from; the first release did not predict them
 
 
 class Result(Stored):

@@ -1,77 +1,126 @@
 """How results decide a paper's claim."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from statistics import mean
+from typing import NamedTuple
 
-from elit_bert.reproduce.comparisons import Comparison
-from elit_bert.reproduce.study import Study
-from elit_bert.scoring.significance import Gap
+from elit_bert.reproduce.datasets import NO_TRAINING_FILE
+from elit_bert.reproduce.gaps import Doubt, Gap, Term, measure_gap, scaled
+from elit_bert.reproduce.layout import Column, Table
+from elit_bert.reproduce.store import Store
 
-HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
-EQUAL_WITHIN = 0.5  # points; He and Choi's widest gap between \BERT and +BERT is 0.37
+HOLDS, FAILS, TOO_CLOSE = "holds", "does not hold", "too close to call"
+NOT_RUN = "not run"
+EQUAL_WITHIN = 0.5  # points
 
-RULES = (
-    "Each piece of evidence is a gap, over all seeds that both models have, with its 95% "
-    "interval: the bootstrap's, widened by the "
-    "deviation between seeds where that was measured on the same data (marked †). Elsewhere the "
-    "interval covers only the choice of test sentences. A mean over languages has Student's "
-    "interval over their gaps (marked ‡). A claim **holds** if every interval lies "
-    "on its side, **does not hold** if one lies on the other side, and is otherwise **undecided**. "
-    f"Two models are about equal within {EQUAL_WITHIN} points."
-)
+Rule = Callable[[Gap], str]
 
-Test = Callable[[float, float], str]  # from an interval's ends to a verdict
+
+def is_positive(gap: Gap) -> str:
+    if gap.low > 0:
+        return HOLDS
+    return FAILS if gap.high < 0 else TOO_CLOSE
+
+
+def is_small(gap: Gap) -> str:
+    if gap.low >= -EQUAL_WITHIN and gap.high <= EQUAL_WITHIN:
+        return HOLDS
+    return FAILS if gap.low > EQUAL_WITHIN or gap.high < -EQUAL_WITHIN else TOO_CLOSE
+
+
+class Check(NamedTuple):
+    """One gap that a claim is about."""
+
+    place: str
+    what: str
+    terms: Sequence[Term]
+    published: float | None
+
+
+class Claim(NamedTuple):
+    statement: str
+    source: str  # the paper's section and table
+    meaning: str  # what the paper says, and which gap tests that
+    checks: Sequence[Check]
+    rule: Rule = is_positive
+    on_average: bool = False  # Otherwise the paper claims it of every check.
 
 
 class Evidence(NamedTuple):
-    verdict: str
-    text: str
-
-
-class Judged(Protocol):
-    @property
-    def statement(self) -> str: ...
+    check: Check
+    gap: Gap | None
 
     @property
-    def measure(self) -> str: ...
-
-    def evidence(self, study: Study) -> Iterator[Evidence]: ...
-
-
-def is_positive(low: float, high: float) -> str:
-    return HOLDS if low > 0 else FAILS if high < 0 else UNDECIDED
+    def obstacle(self) -> str | None:
+        """Why it counts towards no verdict."""
+        if self.gap is None:
+            return NOT_RUN
+        return next((doubt.value for doubt in Doubt if doubt in self.gap.doubts), None)
 
 
-def is_negative(low: float, high: float) -> str:
-    return is_positive(-high, -low)
+class Outcome(NamedTuple):
+    claim: Claim
+    evidence: list[Evidence]
+    # Means over the checks that count or, while none does, over those that were measured.
+    gap: Gap | None
+    published: float | None
+    verdict: str | None
+    remarks: list[str]
 
 
-def is_small(low: float, high: float) -> str:
-    if low >= -EQUAL_WITHIN and high <= EQUAL_WITHIN:
-        return HOLDS
-    return FAILS if low > EQUAL_WITHIN or high < -EQUAL_WITHIN else UNDECIDED
+def checks_of(
+    table: Table, pairs: Iterable[tuple[str, str]], columns: Iterable[Column]
+) -> list[Check]:
+    """One for each pair of rows in each column, unless both rows are the same model there."""
+    checks = []
+    for column in columns:
+        for first, second in pairs:
+            one, other = table.rows[first], table.rows[second]
+            if one.cell(column) != other.cell(column):
+                place, what = f"{table.title}, {column.title}", f"{one.title} minus {other.title}"
+                published = table.published_gain(first, second, column)
+                checks.append(Check(place, what, table.gain(first, second, column), published))
+    return checks
 
 
-def judge(
-    place: str,
-    comparison: Comparison | None,
-    test: Test,
-    find_gap: Callable[[Comparison], Gap | None] = Comparison.gap,
-) -> Evidence:
-    if comparison is None or (gap := find_gap(comparison)) is None:
-        return Evidence("", f"{place}: not measured")
-    if comparison.is_sample:
-        return Evidence(UNDECIDED, f"{place}: only the sample")
-    mark = "" if comparison.seed_error is None else "†"
-    return weigh(place, gap.observed, comparison.interval(gap), test, mark)
+def judge(store: Store, claim: Claim) -> Outcome:
+    evidence = [Evidence(check, measure_gap(store, check.terms)) for check in claim.checks]
+    counted = [piece for piece in evidence if piece.obstacle is None]
+    measured = [piece for piece in evidence if piece.gap]
+    checks = [piece.check for piece in counted or measured or evidence]
+    terms = [term for check in checks for term in scaled(check.terms, 1 / len(checks))]
+    gap = measure_gap(store, terms) if measured else None
+    figures = [check.published for check in checks if check.published is not None]
+    published = mean(figures) if figures else None
+    if not counted or gap is None:
+        obstacles = [piece.obstacle or NOT_RUN for piece in measured] or [NOT_RUN]
+        return Outcome(claim, evidence, gap, published, None, [max(obstacles, key=obstacles.count)])
+
+    remarks = _stand_ins(store, terms)
+    verdicts = [claim.rule(piece.gap) for piece in counted if piece.gap]
+    if claim.on_average:
+        verdict = claim.rule(gap)
+    elif set(verdicts) == {HOLDS}:
+        verdict = HOLDS
+    else:
+        verdict = FAILS if FAILS in verdicts else TOO_CLOSE
+        if len(verdicts) > 1:
+            remarks.append(f"holds in {verdicts.count(HOLDS)} of {len(verdicts)}")
+    if len(counted) < len(evidence):
+        remarks.append(f"from {len(counted)} of {len(evidence)} gaps")
+    return Outcome(claim, evidence, gap, published, verdict, remarks)
 
 
-def weigh(place: str, gap: float, ends: tuple[float, float], test: Test, mark: str) -> Evidence:
-    low, high = ends
-    return Evidence(test(low, high), f"{place}: {gap:+.2f} ({low:+.2f} to {high:+.2f}){mark}")
-
-
-def verdict(evidence: Sequence[Evidence]) -> str:
-    """What was not measured leaves the verdict to the rest."""
-    verdicts = {piece.verdict for piece in evidence if piece.verdict}
-    return FAILS if FAILS in verdicts else HOLDS if verdicts == {HOLDS} else UNDECIDED
+def _stand_ins(store: Store, terms: Sequence[Term]) -> list[str]:
+    """A part of the paper's own training data is a stand-in too."""
+    is_own = [
+        recipe.dataset.is_papers_own
+        and run.data.train == run.data.file_train
+        and NO_TRAINING_FILE not in run.data.note
+        for _, cell in terms
+        for recipe, results in zip(cell.recipes, cell.runs(store), strict=True)
+        for run in results
+    ]
+    if all(is_own):
+        return []
+    return ["partly stand-ins" if any(is_own) else "stand-in"]

@@ -12,10 +12,10 @@ from elit_bert.reproduce.alberti import corpora, tables
 from elit_bert.reproduce.catalog import select_experiments
 from elit_bert.reproduce.datasets import load_splits
 from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES
-from elit_bert.reproduce.published import published
 from elit_bert.reproduce.results import Result, read_stored
 from elit_bert.reproduce.study import Study
 from elit_bert.tasks.model import Model
+from tests.reproduce.reading import cells, csv_rows, section
 from tests.support import SAMPLE, SHARED, needs_shared
 
 ON_PAPER = ["reproduce", "--profile", "paper", "--device", "cpu", "--only"]
@@ -56,16 +56,6 @@ def write_german_release(folder):
         (folder / name).write_text("\n".join(rows) + "\n", encoding="utf-8")
 
 
-def section(title):
-    with open("results/report.md", encoding="utf-8") as report:
-        return report.read().split(f"## {title}")[1].split("\n## ")[0]
-
-
-def cells(text, model):
-    (row, *_) = (line for line in text.splitlines() if line.startswith(f"| {model}"))
-    return [cell.strip() for cell in row.split("|")[1:-1]]
-
-
 def test_cpu_fills_every_table_and_gives_no_gold_column_unannounced(data, monkeypatch):
     seen, predict = [], Model.predict
 
@@ -81,23 +71,22 @@ def test_cpu_fills_every_table_and_gives_no_gold_column_unannounced(data, monkey
     assert {(morph, t.has("feats")) for morph, t in seen} == {(True, True), (False, False)}
     assert not any("Leak" in token.feats for _, token in seen)
 
-    with open("results/report.md", encoding="utf-8") as file:
-        report = file.read()
-    ours = report[report.index("## Alberti") : report.index("## The papers' claims")]
-    assert "not run" not in ours and "minus paper" not in ours
-    assert "not measured" not in report[report.index("| Alberti et al.") :]
+    for title in ("1", "2", "3", "4", "5"):
+        text = section(f"Alberti et al., Table {title}")
+        assert "not run" not in text and "minus paper" not in text and "gold FEATS" not in text
+    verdicts = csv_rows("results/cpu/tables/verdicts.csv")
+    assert all(row["Ours (95% interval)"] for row in verdicts if row["No."].startswith("A"))
     ablation = section("Alberti et al., Table 1")
     plain, morph = cells(ablation, "Pipelined baseline"), cells(ablation, "Pipelined +morph")
-    assert (plain[0], morph[0]) == ("Pipelined baseline", "Pipelined +morph")
-    assert (plain[2], plain[4]) == (morph[2], morph[4])  # Chinese and English share the run.
-    assert cells(ablation, "Paper: pipelined +morph")[3] == "84.50"
-    (czech,) = (line for line in ablation.splitlines() if "Czech CAC" in line)
-    assert "no training file" in czech and ablation.count("with swap") == 1 and "swap" in czech
-    assert "morph reads predicted FEATS (5-way jackknifed)" in czech
-    assert "50 train" in section("Alberti et al., Table 5")
-    both = section("Beyond the papers")
-    assert "layers: last" in cells(both, "Transition + BERT")[-1]
-    assert "jackknifed" in cells(both, "Biaffine Baseline + BERT")[-1]
+    assert all(plain[language] == morph[language] for language in ("Ch", "En", "Ja"))
+    assert cells(ablation, "Paper: pipelined +morph")["Cz"] == "84.50"
+    assert "Morphology reads predicted FEATS (5-way jackknifed)" in ablation
+    assert "no training file" in section("Swap in Czech")
+    assert "50 training sentences" in section("Alberti et al., Table 5")
+    assert "jackknifed" in section("Beyond the papers: both")
+    models = section("Models", "results/report-appendix.md")
+    with_bert = cells(models, "transition-ewt-neural_bert-integrated-ktags")
+    assert "layers: last" in with_bert["Inputs and network"]
     stored = read_stored(Path("results/cpu/transition-ud-de-neural-pipelined-seed1.json"), Result)
     assert len(stored.dev_curves) == 2 and stored.still_rising is True
 
@@ -114,10 +103,11 @@ def test_paper_takes_a_release_when_it_is_there_and_a_stand_in_otherwise(data, t
 
     assert main([*ON_PAPER, "alberti-table2"]) == 0
     text = section("Alberti et al., Table 2")
-    ours, difference = cells(text, "CRF (k = 1)"), cells(text, "CRF (k = 1), minus paper")
-    assert [bool(cell) for cell in difference[1:8]] == [column == 4 for column in range(7)]
-    assert float(difference[5]) == pytest.approx(float(ours[5]) - 96.73, abs=0.011)
-    assert "morph reads the release's predicted FEATS" in text and "UD Catalan" in text
+    rows = {row["Model"]: row for row in csv_rows("results/paper/tables/alberti2.csv")}
+    ours, difference = rows["CRF (k = 1)"], rows["CRF (k = 1), minus paper"]
+    assert [language for language in corpora.LANGUAGES if difference[language]] == ["Ge"]
+    assert float(difference["Ge"]) == pytest.approx(float(ours["Ge"]) - 96.73)
+    assert "the release's predicted FEATS" in text and "UD Catalan" in text
     (path,) = tmp_path.glob("results/runs/*conll09-de-neural*/model/model.json")
     model = json.loads(path.read_text(encoding="utf-8"))
     assert "NN" in model["labels"]["xpos"] and "PPOS" not in model["labels"]["xpos"]
@@ -136,7 +126,12 @@ def test_a_release_that_lacks_a_file_is_skipped_by_name_not_replaced(data):
     assert "Skipped: qtb.conllu is missing" in section("Alberti et al., Table 5")
     elit_bert.write(sample("dev"), data / UNION.folder / "qtb.conllu")
     assert main([*ON_PAPER, "alberti-table5"]) == 0
-    assert "25 news, 25 web, 12 qtb" in section("Alberti et al., Table 5")
+    rows = csv_rows("results/paper/tables/appendix-corpora.csv")
+    assert {row["Test set"]: row["Test"] for row in rows} == {
+        "news": "25",
+        "web": "25",
+        "qtb": "12",
+    }
 
 
 def test_quick_says_when_a_language_has_no_sample(tiny_profile, capsys):
@@ -146,11 +141,11 @@ def test_quick_says_when_a_language_has_no_sample(tiny_profile, capsys):
 
 @pytest.mark.parametrize("number", range(1, 6))
 def test_every_published_row_fits_its_columns(number, tmp_path):
-    (ours,) = getattr(tables, f"table{number}")(Study(CPU, tmp_path))
-    theirs = published(ours.key)
-    assert [column.title for column in ours.columns] == theirs.columns
+    ours = getattr(tables, f"table{number}")(Study(CPU, tmp_path))
+    theirs = ours[0].published
+    assert {column.published for table in ours for column in table.columns} == set(theirs.columns)
     assert {len(row.scores) for row in theirs.rows} == {len(theirs.columns)}
-    assert {row.key for row in theirs.rows} - {None} <= ours.rows.keys()
+    assert {row.key for row in theirs.rows} - {None} <= ours[0].rows.keys()
 
 
 def test_the_profiles_have_the_papers_sizes_and_the_small_ones(tmp_path):

@@ -1,117 +1,175 @@
-"""Significance and verdicts, on results that are made up to have a known answer."""
+"""Verdicts, on results that are made up to have a known answer."""
 
 import numpy as np
 import pytest
 
-from elit_bert.config import Config
-from elit_bert.reproduce import verdicts
 from elit_bert.reproduce.alberti import claims as alberti_claims
-from elit_bert.reproduce.alberti import tables as alberti_tables
+from elit_bert.reproduce.alberti import tables as alberti
+from elit_bert.reproduce.catalog import EXPERIMENTS
 from elit_bert.reproduce.he_choi import claims, tables
-from elit_bert.reproduce.he_choi.sections import Section
-from elit_bert.reproduce.profiles import CPU
+from elit_bert.reproduce.profiles import CPU, PAPER
 from elit_bert.reproduce.published import published
-from elit_bert.reproduce.results import Data, Result, Scored
-from elit_bert.reproduce.running.measure import METRICS
+from elit_bert.reproduce.running.schedule import ordered_jobs
+from elit_bert.reproduce.store import Job
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.verdicts import FAILS, HOLDS, UNDECIDED
-from elit_bert.scoring.significance import paired_bootstrap
+from elit_bert.reproduce.verdicts import FAILS, HOLDS, TOO_CLOSE, judge
+from tests.reproduce.made_up import LENGTHS, fill
 
-LENGTHS = np.tile([10, 40], 2000)
-
-
-def counts(accuracy, seed):
-    return np.stack([np.random.default_rng(seed).binomial(LENGTHS, accuracy), LENGTHS], axis=1)
+SYNTAX = "BERT helps syntactic"
 
 
-def store(study, parts, accuracy, is_sample=False):
-    """`accuracy` maps a job to its share of right words."""
-    for number, job in enumerate(job for part in parts for job in part.jobs()):
-        found, metrics = counts(accuracy(job), number), METRICS[job.recipe.task]
-        test = Scored(
-            **dict.fromkeys(("sentences", "file_sentences"), len(LENGTHS)),
-            digest="",
-            scores=dict.fromkeys(metrics, 100 * found[:, 0].sum() / LENGTHS.sum()),
-            trivial=dict.fromkeys(metrics, 50),
-            lengths=" ".join(map(str, LENGTHS)),
-            counts=dict.fromkeys(metrics, " ".join(map(str, found.ravel()))),
-            labels={},
-        )
-        sizes = dict.fromkeys(("train", "file_train", "dev"), 1)
-        data = Data(title="", is_sample=is_sample, note="", tags="", coverage=None, **sizes)
-        run = {"hardware": "", "steps": 1, "seconds": 1, "dev_score": 1, "fingerprint": ""}
-        tests = {"test": test, "ood": test}
-        study.store(
-            job, Result(task=job.recipe.task, data=data, config=Config(), tests=tests, **run)
-        )
+@pytest.fixture
+def study(tmp_path):
+    return Study(CPU, tmp_path)
 
 
-def verdict(study, opening):
-    listed = [*claims.list_claims(study), *alberti_claims.list_claims(study)]
-    (claim,) = (c for c in listed if c.statement.startswith(opening))
-    return verdicts.verdict(list(claim.evidence(study)))
+def all_claims(study):
+    return [*claims.list_claims(study), *alberti_claims.list_claims(study)]
 
 
-def test_the_bootstrap_agrees_with_the_normal_approximation():
-    first, second = counts(0.81, 1), counts(0.80, 2)
-    gap = paired_bootstrap(first, second)
-    error = 100 * np.sqrt(((first - second)[:, 0] ** 2).sum()) / LENGTHS.sum()
-    assert gap.interval == pytest.approx(gap.observed + np.array([-1.96, 1.96]) * error, abs=0.04)
-    assert gap.p_value < 0.002 and paired_bootstrap(first, first).p_value == 1
+def outcome(study, opening):
+    (claim,) = (claim for claim in all_claims(study) if claim.statement.startswith(opening))
+    return judge(study, claim)
 
 
-def test_equal_systems_are_rarely_told_apart():
-    p_values = [paired_bootstrap(counts(0.8, n), counts(0.8, n + 500)).p_value for n in range(200)]
-    assert 2 <= sum(p < 0.05 for p in p_values) <= 20
+def with_bert(gain):
+    return lambda job: 0.9 + gain * job.recipe.variant.bert
 
 
-@pytest.mark.parametrize(("gain", "expected"), [(0.05, HOLDS), (-0.05, FAILS), (0, UNDECIDED)])
-def test_a_verdict_follows_the_results(gain, expected, tmp_path):
-    study = Study(CPU, tmp_path)
-    assert verdict(study, "BERT helps parsing") == UNDECIDED
-    parts = [*tables.table3(study)[:1], *tables.table4(study)[:1]]
-    store(study, parts, lambda job: 0.95 + (gain - 0.001) * job.recipe.variant.bert * (gain != 0))
-    assert verdict(study, "BERT helps parsing") == expected
-    opposite = {HOLDS: FAILS, FAILS: HOLDS, UNDECIDED: UNDECIDED}[expected]
-    assert verdict(study, "\\ BERT is below") == opposite
-    assert verdict(study, "\\ BERT is about") == HOLDS
+@pytest.mark.parametrize(("gain", "expected"), [(0.05, HOLDS), (-0.05, FAILS), (0, TOO_CLOSE)])
+def test_a_verdict_follows_the_results(gain, expected, study):
+    assert outcome(study, SYNTAX)[-2:] == (None, ["not run"])
+    fill(study, [*tables.table3(study)[:1], *tables.table4(study)], with_bert(gain))
+    found = outcome(study, SYNTAX)
+    assert (found.verdict, found.remarks[0]) == (expected, "stand-in")
+    assert found.gap.value == pytest.approx(100 * gain, abs=0.2)
+    assert found.published == pytest.approx((1.23 + 1.25 + 2.32 + 2.40) / 4)
+    opposite = {HOLDS: FAILS, FAILS: HOLDS, TOO_CLOSE: TOO_CLOSE}[expected]
+    assert outcome(study, "In English tagging").verdict == opposite
 
 
-def test_the_sample_decides_nothing(tmp_path):
-    study = Study(CPU, tmp_path)
-    store(study, tables.table4(study), lambda job: 0.5 + 0.4 * job.recipe.variant.bert, True)
-    assert verdict(study, "BERT helps parsing") == UNDECIDED
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"still_rising": True}, "dev score still rising"),
+        ({"still_rising": None}, "not known to have converged"),
+        ({"is_sample": True}, "only the shipped sample"),
+    ],
+)
+def test_some_runs_give_no_verdict(options, reason, study):
+    fill(study, tables.table4(study), with_bert(0.05), **options)
+    assert outcome(study, SYNTAX)[-2:] == (None, [reason])
+
+
+def test_two_seeds_give_no_verdict(study):
+    fill(study, tables.table4(study), lambda job: with_bert(0.05)(job) if job.seed < 3 else None)
+    assert outcome(study, SYNTAX)[-2:] == (None, ["fewer than three seeds"])
+
+
+def test_one_rising_run_takes_its_gaps_out_of_the_verdict_and_of_the_papers_gain(study):
+    english, chinese = tables.table4(study)
+    fill(study, [english], with_bert(0.05))
+    fill(study, [chinese], with_bert(-0.05))
+    assert outcome(study, SYNTAX)[-2:] == (FAILS, ["stand-in", "holds in 2 of 4"])
+    rising = "tree-gsd-baseline-seed2"
+    fill(study, [chinese], lambda job: 0.9 if job.name == rising else None, still_rising=True)
+    found = outcome(study, SYNTAX)
+    assert (found.verdict, found.remarks) == (HOLDS, ["stand-in", "from 2 of 4 gaps"])
+    assert found.published == pytest.approx(1.24)
+
+
+@pytest.mark.parametrize(
+    ("data", "remarks"),
+    [
+        ({}, []),
+        ({"note": "no training file: split"}, ["stand-in"]),
+        ({"file_train": 2}, ["stand-in"]),
+    ],
+)
+def test_only_the_whole_of_the_papers_corpus_is_no_stand_in(data, remarks, tmp_path):
+    study = Study(PAPER, tmp_path)
+    fill(study, tables.table4(study), with_bert(0.05), **data)
+    assert outcome(study, SYNTAX)[-2:] == (HOLDS, remarks)
+
+
+def test_word_vectors_beside_bert_are_claimed_to_help_in_table_5_alone(study):
+    def accuracy(job):
+        helps = job.name.startswith("graph-ewt-plus_bert")
+        return 0.98 + 0.015 * helps
+
+    fill(study, [*tables.table4(study), *tables.table5(study), *tables.table6(study)], accuracy)
+    assert outcome(study, "Beside BERT, word vectors add nothing").verdict == HOLDS
+    assert outcome(study, "Beside BERT, word vectors still help English").verdict == HOLDS
 
 
 @pytest.mark.parametrize(("short", "long", "expected"), [(0.82, 0.9, HOLDS), (0.9, 0.82, FAILS)])
-def test_the_gain_by_length(short, long, expected, tmp_path):
-    study, with_bert = Study(CPU, tmp_path), np.where(LENGTHS > 20, long, short)
-    store(
-        study, tables.table5(study)[:1], lambda job: with_bert if job.recipe.variant.bert else 0.8
+def test_the_gain_by_length_concerns_dm_and_pas(short, long, expected, tmp_path):
+    def accuracy(job):
+        if not job.recipe.variant.bert:
+            return 0.8
+        return np.where((LENGTHS > 20) == ("psd" in job.name), short, long)
+
+    study = Study(PAPER, tmp_path)
+    fill(study, tables.table5(study)[:1], accuracy)
+    found = outcome(study, "BERT's gain grows")
+    assert found.verdict == expected and len(found.evidence) == 4
+    assert found.gap.value == pytest.approx(100 * (long - short), abs=0.5)
+
+
+@pytest.mark.parametrize(("spread", "expected"), [(0, HOLDS), (0.02, TOO_CLOSE)])
+def test_a_gap_must_exceed_the_spread_of_seeds(spread, expected, study):
+    fill(study, tables.table2(study), lambda j: 0.8 + spread * j.seed - 0.02 * ("hidden" in j.name))
+    assert outcome(study, "BERT is better at the input").verdict == expected
+
+
+def test_morphology_is_a_mean_over_the_languages_with_feats(study):
+    gains = {"ca": 0.04, "cs": 0.04, "de": 0.04, "es": -0.02}
+
+    def accuracy(job):
+        return 0.8 + gains.get(job.recipe.dataset.language, 0) * ("morph" in job.name)
+
+    fill(study, alberti.table1(study), accuracy)
+    found = outcome(study, "Morphology helps")
+    assert [piece.check.place[-2:] for piece in found.evidence] == ["Ca", "Cz", "Ge", "Sp"]
+    assert found.verdict == HOLDS and found.gap.value == pytest.approx(2.5, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("pipelined", "integrated", "expected"), [(0, 0.02, [HOLDS, HOLDS]), (0.02, 0, [FAILS, FAILS])]
+)
+def test_ktags_are_claimed_to_matter_only_when_integrated(pipelined, integrated, expected, study):
+    def accuracy(job):
+        return 0.8 + (pipelined if "pipelined" in job.name else integrated) * ("ktags" in job.name)
+
+    fill(study, alberti.table1(study), accuracy)
+    openings = ("The k best tags change", "The k best tags help more")
+    assert [outcome(study, opening).verdict for opening in openings] == expected
+
+
+def test_the_full_neural_parser_must_win_in_every_language(study):
+    fill(study, alberti.table3(study)[:1], lambda job: 0.83 if "ktags" in job.name else 0.8)
+    assert outcome(study, "The neural parser beats").verdict == HOLDS
+    assert outcome(study, "The integrated neural parser tags").verdict == HOLDS
+    assert outcome(study, "The integrated linear parser tags").verdict != HOLDS
+    fill(study, alberti.table3(study)[:1], lambda job: 0.86 if "ja-linear" in job.name else None)
+    assert outcome(study, "The neural parser beats")[-2:] == (
+        FAILS,
+        ["stand-in", "holds in 12 of 14"],
     )
-    assert verdict(study, "BERT's gain grows") == expected
 
 
-def test_a_gap_within_the_spread_of_seeds_is_undecided(tmp_path):
-    study = Study(CPU, tmp_path)
-    store(study, tables.table2(study), lambda job: 0.79 if job.recipe.label else 0.8)
-    assert verdict(study, "BERT at the input") == HOLDS
-    (part,) = tables.table2(study)
-    store(study, [part], lambda job: 0.78 + 0.02 * job.seed - 0.01 * bool(job.recipe.label))
-    assert verdict(study, "BERT at the input") == UNDECIDED
-    _, scores, *_ = Section(study, part).blocks()
-    mean, deviation = map(float, scores.rows[1][1].split(" ± "))
-    assert (mean, deviation) == pytest.approx((82, 2), abs=0.25)
-
-
-def test_a_claim_uses_every_seed_that_has_run(tmp_path):
-    study = Study(CPU, tmp_path)
-    gains = {1: 0.0, 2: 0.06, 3: 0.06}
-    news = tables.tables12_13(study)[2]
-    store(study, [news], lambda job: 0.8 + gains[job.seed] * job.recipe.variant.bert)
-    (claim, *_) = claims.list_claims(study)
-    gaps = [piece.text.split(": ")[1] for piece in claim.evidence(study) if piece.verdict]
-    assert [float(gap.split()[0]) for gap in gaps] == pytest.approx([4, 4], abs=0.3)
+@pytest.mark.parametrize("profile", [CPU, PAPER], ids=lambda profile: profile.name)
+def test_the_runs_behind_verdicts_have_three_seeds_and_come_first(profile, tmp_path):
+    study = Study(profile, tmp_path)
+    cells = [
+        cell for claim in all_claims(study) for check in claim.checks for _, cell in check.terms
+    ]
+    assert all(claim.checks for claim in all_claims(study))
+    assert {cell.seeds for cell in cells} == {(1, 2, 3)}
+    judged = {Job(recipe, seed) for c in cells for recipe in c.recipes for seed in c.seeds}
+    ordered = ordered_jobs(study, EXPERIMENTS)
+    assert set(ordered[: len(judged)]) == judged
+    assert {job.seed for job in ordered[len(judged) :]} == {1}
 
 
 def test_the_published_averages_recompute_but_for_the_noted_misprints():
@@ -123,41 +181,6 @@ def test_the_published_averages_recompute_but_for_the_noted_misprints():
     }
     ours = {("5b", key) for key in ("baseline", "bert_only", "plus_bert")}
     assert off == {("5a", "Du et al. (2015)"), *ours}
-
-
-@pytest.mark.parametrize(
-    ("gains", "expected"),
-    [
-        ((0.02, 0.025, 0.03, 0.02, 0.025), HOLDS),
-        ((-0.02, -0.025, -0.03, -0.02, -0.025), FAILS),
-        ((0.06, -0.02, 0.01, -0.01, 0.02), UNDECIDED),
-    ],
-)
-def test_a_mean_over_languages_must_exceed_their_spread(gains, expected, tmp_path):
-    study = Study(CPU, tmp_path)
-    by_language = dict(zip(("ca", "cs", "de", "ja", "es"), gains, strict=True))
-
-    def accuracy(job):
-        return 0.8 + (by_language[job.recipe.dataset.language] if "morph" in job.name else 0)
-
-    store(study, alberti_tables.table1(study), accuracy)
-    assert verdict(study, "Morphology helps") == expected
-
-
-def test_the_neural_parser_must_win_in_every_language(tmp_path):
-    study = Study(CPU, tmp_path)
-    store(study, alberti_tables.table3(study), lambda job: 0.8 if "linear" in job.name else 0.83)
-    assert verdict(study, "The neural parser") == HOLDS
-    store(study, alberti_tables.table3(study), lambda job: 0.86 if "ja-linear" in job.name else 0.8)
-    assert verdict(study, "The neural parser") == FAILS
-
-
-@pytest.mark.parametrize(("spread", "expected"), [(0, HOLDS), (0.02, UNDECIDED)])
-def test_one_language_decides_only_beyond_the_spread_of_seeds(spread, expected, tmp_path):
-    study = Study(CPU, tmp_path)
-    _, swap = alberti_tables.size_and_swap(study)
-    store(study, [swap], lambda job: 0.81 + spread * (job.seed - 2) if "swap" in job.name else 0.8)
-    assert verdict(study, "Swap helps") == expected
 
 
 def test_albertis_morphology_gains_recompute_as_noted():

@@ -4,6 +4,7 @@ import runpy
 import shutil
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from matplotlib.ft2font import FT2Font
@@ -22,7 +23,10 @@ from elit_bert.reproduce.study import Study
 from elit_bert.tasks.model import Model
 from elit_bert.tasks.presets import preset_config
 from tests import made_up_releases
-from tests.support import REFERENCE, ROOT, SAMPLE, SHARED, TRAIN, needs_shared
+from tests.reproduce.reading import cells, csv_rows, section
+from tests.support import REFERENCE, ROOT, SAMPLE, SHARED, SMALL, TRAIN, needs_shared
+
+APPENDIX = "results/report-appendix.md"
 
 
 @pytest.fixture
@@ -40,35 +44,29 @@ def data(tmp_path, monkeypatch):
     return folder
 
 
-def sections(tmp_path):
-    parts = (tmp_path / "results/report.md").read_text(encoding="utf-8").split("### ")[1:]
-    found = {part.partition("\n")[0]: part.partition("\n## ")[0] for part in parts}
-    return {title: text for title, text in found.items() if title != "Verdicts"}
-
-
 def test_without_corpora_the_sample_runs_and_is_marked(tiny_profile, tmp_path, capsys):
     assert main(["reproduce"]) == 0
     printed = capsys.readouterr()
     assert printed.err.index("no evidence") < printed.err.index("training")
     assert "97.70" in printed.out and "80.41" in printed.out
-    assert len(sections(tmp_path)) == 8
     assert "Integrated neural" in printed.out and "92.36" in printed.out
-    for text in sections(tmp_path).values():
+    assert "no verdict: only the shipped sample" in printed.out
+    for title in ("Table 3:", "Table 4:", "Table 5:", "Table 6:", "Alberti et al., Table 4"):
+        text = section(title)
         assert "no evidence about the papers" in text
-        assert text.count("model-labelled), 80 train, 12 dev, 28 test sentences") == 4
-        assert text.count("seed 1") == 3 and text.count("learned from scratch") == 2
-        assert "minus paper" not in text and "Paper's gain" not in text
+        assert "model-labelled), with 80 training sentences" in text
+        assert "not run" not in text and "minus paper" not in text
 
 
-def test_differences_are_shown_only_on_the_papers_own_corpus(tiny_profile, data, tmp_path):
+def test_differences_are_shown_only_on_the_papers_own_corpus(tiny_profile, data):
     assert main(["reproduce", "--only", "table4"]) == main(["reproduce", "--only", "table6"]) == 0
-    stand_in, own = sections(tmp_path)["4a. English"], sections(tmp_path)["6. NEWS"]
-    assert "Paper's gain" in stand_in and "| +1.23" in stand_in and "minus paper" not in stand_in
-    assert "LF minus paper" in own and "76 training sentences, not 8,301" in own
-    assert "no training file" in own
-    row = next(line for line in own.splitlines() if line.startswith("| Baseline + BERT"))
-    _, lf, _, published_lf, _, difference = map(float, row.split("|")[2:8])
-    assert (published_lf, difference) == pytest.approx((67.27, lf - 67.27), abs=0.011)
+    stand_in, own = section("Table 4a"), section("Table 6, NEWS")
+    assert "stands in for" in stand_in and "| +1.23" in stand_in and "minus paper" not in stand_in
+    assert "76 training sentences (no training file" in own and "trains on 8,301" in own
+    assert "The scorer is semeval16-edges" in own
+    row = csv_rows("results/quick/tables/table6-news.csv")[2]
+    assert float(row["LF minus paper"]) == pytest.approx(float(row["LF"]) - 67.27)
+    assert "LF by the official scorer" in section("Runs", APPENDIX)
 
 
 def test_a_second_run_skips_only_what_is_unchanged(tiny_profile, data, capsys):
@@ -87,8 +85,8 @@ def test_without_bert_the_baselines_still_run(tiny_profile, tmp_path, monkeypatc
 
     monkeypatch.setattr("elit_bert.reproduce.running.runner.find_checkpoint", offline)
     assert main(["reproduce", "--only", "table4"]) == 1
-    rows = [line for line in sections(tmp_path)["4a. English"].splitlines() if "| Baseline" in line]
-    assert ["not run" in row for row in rows] == [False, True, True]
+    rows = csv_rows("results/quick/tables/table4a.csv")[:3]
+    assert [row["LAS note"] == "not run" for row in rows] == [False, True, True]
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS, ids=lambda experiment: experiment.key)
@@ -129,16 +127,16 @@ def test_the_cpu_profile_makes_everything_and_its_results_suffice(
 
     results = tmp_path / "results"
     report, page = ((results / f"report.{end}").read_text("utf-8") for end in ("md", "html"))
-    tables, claims = report.split("## Alberti")[0], report.split("## The papers' claims")[1]
-    assert "not run" not in tables.lower() and "not measured" not in claims.split("grows")[0]
-    assert report.count("jackknifed") > 20 and "gold tags" in sections(tmp_path)["4b. Chinese"]
-    assert "Flair (trained on the training text)" in sections(tmp_path)["3a. English"]
-    assert "20 of 80 train" in sections(tmp_path)["1. Pooling"]
-    assert "seeds 1, 2" in sections(tmp_path)["13. NEWS"]
-    assert len(re.findall(r"\*\*(holds|does not hold|undecided)\*\*", claims.split("###")[1])) == 13
+    assert "not run" not in report[report.index("\n## ") : report.index("\n## Alberti")]
+    verdicts = csv_rows(results / "cpu/tables/verdicts.csv")
+    assert all(row["Ours (95% interval)"] for row in verdicts if row["No."] in ("H1", "H8", "H13"))
+    assert "jackknifed" in section("Table 4a") and "gold tags" in section("Table 4b")
+    assert "Flair (trained on the training text)" in section("Table 3a, English")
+    assert "20 of its 80 training sentences" in section("Table 1:")
+    assert cells(section("Table 13, NEWS"), "Baseline")["LF"].startswith("± ")
     links = re.findall(r"!\[.*\]\((.*)\)", report)
     assert len(links) == 6 and all((results / link).is_file() for link in links)
-    assert re.findall(r'(?:src|href)="([^,]*)', page) == ["data:image/png;base64"] * 6
+    assert re.findall(r'src="([^,]*)', page) == ["data:image/png;base64"] * 6
 
     shutil.rmtree(results / "runs")
     capsys.readouterr()
@@ -157,13 +155,23 @@ def test_paper_runs_what_is_prepared_and_says_why_not_the_rest(
     assert main(["data", "prepare", "sdp2015", str(source)]) == 0
     command = ["reproduce", "--profile", "paper", "--only", "table4", "table5", "table6"]
     assert main([*command, "--seeds", "7", "--device", "cpu"]) == 0
-    found = sections(tmp_path)
-    assert "Skipped: ptb is not prepared (get Treebank-3, LDC99T42" in found["4a. English"]
-    assert "Skipped: news.train.conll is not in" in found["6. NEWS"]
-    row = next(x for x in found["5b. Out of domain"].splitlines() if x.startswith("| Baseline +"))
-    dm, pas, psd, average = map(float, row.split("|")[2:6])
+    assert "Skipped: ptb is not prepared (get Treebank-3, LDC99T42" in section("Table 4a")
+    assert "Skipped: news.train.conll is not in" in section("Table 6, NEWS")
+    row = csv_rows("results/paper/tables/table5b.csv")[2]
+    dm, pas, psd, average = (float(row[name]) for name in ("DM", "PAS", "PSD", "AVG"))
     assert average == pytest.approx((dm + pas + psd) / 3, abs=0.011)
-    assert "seed 7" in row and "but Table 11 says 33,964" in row
+    assert "but Table 11 says 33,964" in section("Table 5b")
+    assert "graph-sdp2015-dm-plus_bert-seed7" in section("Runs", APPENDIX)
+
+
+def test_the_report_names_the_flair_files_that_were_used(tiny_profile, data, tmp_path, monkeypatch):
+    files = elit_bert.train_charlm(TRAIN, tmp_path / "flair", settings=SMALL)
+    monkeypatch.setitem(PROFILES, "quick", replace(PROFILES["quick"], flair=tuple(map(str, files))))
+    maker = "elit_bert.reproduce.running.runner.published_file"
+    monkeypatch.setattr(maker, lambda name: None if name == "none" else f"{Path(name).stem}-0.4.1")
+    assert main(["reproduce", "--only", "table3"]) == 0
+    assert f"Flair ({files[0].stem}-0.4.1 and {files[1].stem}-0.4.1)" in section("Table 3a")
+    assert "Flair (" not in section("Table 3b")
 
 
 def test_paper_does_not_start_on_a_cpu_unasked(tiny_profile, server, monkeypatch, capsys):
@@ -215,13 +223,6 @@ def test_a_damaged_result_is_refused_by_name(tiny_profile, tmp_path, capsys):
     path.write_text(json.dumps({"format_version": 1}))
     assert main(["reproduce", "--report-only"]) == 2
     assert f"{path.name} is damaged" in capsys.readouterr().err
-
-
-def test_the_results_page_is_the_report_of_the_recorded_run(tmp_path):
-    recorded = "experiments/results/cpu"
-    shutil.copytree(ROOT / recorded, tmp_path / recorded)
-    render = runpy.run_path(str(ROOT / "experiments/record_results.py"))["render"]
-    assert render(tmp_path) == (ROOT / "docs/results.md").read_text(encoding="utf-8")
 
 
 def test_the_font_has_every_glyph_of_figure_4():

@@ -1,71 +1,112 @@
-"""The claims of Alberti et al., each judged by the stored results."""
-
-from collections.abc import Iterator, Sequence
-from statistics import mean, stdev
-from typing import NamedTuple
+"""What Alberti et al. claim, and the gaps that test each claim."""
 
 from elit_bert.reproduce.alberti import tables
-from elit_bert.reproduce.alberti.tables import Table
+from elit_bert.reproduce.gaps import scaled
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.verdicts import Evidence, is_positive, judge, weigh
-
-
-class Claim(NamedTuple):
-    statement: str
-    measure: str
-    table: Table
-    pairs: Sequence[tuple[str, str]]  # row keys
-    on_average: bool = False  # where the paper itself has languages that lose
-
-    def evidence(self, study: Study) -> Iterator[Evidence]:
-        for pair in self.pairs:
-            found = {
-                column.title: self.table.compare(study, pair, column)
-                for column in self.table.columns
-                if column.metric == "las" and self.table.differs(pair, column)
-            }
-            if self.on_average:
-                gaps = [c.gap().observed for c in found.values() if c and not c.is_sample]
-                yield _over_languages(self.table.rows[pair[0]].title, gaps)
-            else:
-                yield from (judge(title, each, is_positive) for title, each in found.items())
-
-
-def _over_languages(model: str, gaps: Sequence[float]) -> Evidence:
-    """Each language has its own run, so their spread covers seeds as well as test sentences."""
-    from scipy.special import stdtrit  # Slow to import.
-
-    if len(gaps) < 2:
-        return Evidence("", f"{model}: not measured")
-    centre, reach = mean(gaps), stdtrit(len(gaps) - 1, 0.975) * stdev(gaps) / len(gaps) ** 0.5
-    place = f"{model}, ahead in {sum(gap > 0 for gap in gaps)} of {len(gaps)} languages"
-    return weigh(place, centre, (centre - reach, centre + reach), is_positive, "‡")
+from elit_bert.reproduce.verdicts import Check, Claim, checks_of, is_small
 
 
 def list_claims(study: Study) -> list[Claim]:
-    (ablation,), (final,) = tables.table1(study), tables.table3(study)
-    size, swap = tables.size_and_swap(study)
+    return [*_parsers(study), *_features(study), *_tagging(study), *_single_languages(study)]
+
+
+def _parsers(study: Study) -> list[Claim]:
+    final, _ = tables.table3(study)
+    over_linear = [("neural", "linear"), ("integrated", "integrated_linear")]
     return [
         Claim(
             "The neural parser beats the linear one",
-            "neural minus linear in Table 3, pipelined and integrated",
-            *(final, [("neural", "linear"), ("integrated", "integrated_linear")]),
-        ),
-        Claim(
-            "Morphology helps",
-            "+morph minus the baseline in Table 1",
-            *(ablation, [("morph", "plain")], True),
-        ),
-        Claim(
-            "The k best tags help",
-            "with ktags minus without, in Table 1",
-            *(ablation, [("ktags", "morph"), ("integrated", "integrated_morph")], True),
+            "§3.2, Table 3",
+            "The full neural parser is ahead of its linear counterpart in every language, both "
+            "pipelined and integrated. The gaps are in LAS.",
+            checks_of(final, over_linear, final.columns),
         ),
         Claim(
             "Integrated tagging helps parsing",
-            "integrated minus pipelined, in Table 1",
-            *(ablation, [("integrated", "ktags")], True),
+            "§2.3, Table 3",
+            "The integrated full model is the best in five of seven languages. Table 1's numbers "
+            "for it are missing, so the gap is Table 3's integrated minus pipelined neural LAS, "
+            "as a mean over the languages.",
+            checks_of(final, [("integrated", "neural")], final.columns),
+            on_average=True,
         ),
-        Claim("Swap helps Czech", "with swap minus without", swap, swap.pairs),
-        Claim("1024 units beat 200", "1024 minus 200, in German", size, size.pairs),
+    ]
+
+
+def _features(study: Study) -> list[Claim]:
+    (ablation,) = tables.table1(study)
+    pipelined = checks_of(ablation, [("ktags", "morph")], ablation.columns)
+    integrated = checks_of(ablation, [("integrated", "integrated_morph")], ablation.columns)
+    what = "Gain from ktags when integrated minus gain when pipelined"
+    return [
+        Claim(
+            "Morphology helps",
+            "§2.2, Table 1",
+            "Predicted morphological features raise the pipelined parser's LAS. The gap is a mean "
+            "over the languages that have such features.",
+            checks_of(ablation, [("morph", "plain")], ablation.columns),
+            on_average=True,
+        ),
+        Claim(
+            "The k best tags change the pipelined parser only a little",
+            "§2.2, Table 1",
+            "The paper reports modest gains and modest losses, the largest being 0.54. The gap "
+            "is LAS with ktags minus without, as a mean over the languages, and should be small.",
+            pipelined,
+            is_small,
+            on_average=True,
+        ),
+        Claim(
+            "The k best tags help more in the integrated parser",
+            "§2.2, §2.3, Table 1",
+            "The gap is their gain in the integrated parser minus their gain in the pipelined "
+            "one, as a mean over the languages. The paper's numbers for it are missing.",
+            [
+                Check(one.place, what, [*one.terms, *scaled(other.terms, -1)], None)
+                for one, other in zip(integrated, pipelined, strict=True)
+            ],
+            on_average=True,
+        ),
+    ]
+
+
+def _tagging(study: Study) -> list[Claim]:
+    (tagging,) = tables.table2(study)
+    return [
+        Claim(
+            "The integrated neural parser tags better than the CRF",
+            "§3.2, Table 2",
+            "It improves on its own first-stage tagger in every language, by 0.3 to 1.4.",
+            checks_of(tagging, [("neural", "crf")], tagging.columns),
+        ),
+        Claim(
+            "The integrated linear parser tags better than the CRF",
+            "§3.2, Table 2",
+            "The paper's table has it ahead in every language, by less than the neural parser.",
+            checks_of(tagging, [("linear", "crf")], tagging.columns),
+        ),
+        Claim(
+            "The neural parser tags better than the linear one",
+            "§3.2, Table 2",
+            "The paper says that the neural parser always gains more over the CRF.",
+            checks_of(tagging, [("neural", "linear")], tagging.columns),
+        ),
+    ]
+
+
+def _single_languages(study: Study) -> list[Claim]:
+    size, swap = tables.size_and_swap(study)
+    return [
+        Claim(
+            "1024 hidden units beat 200, in German",
+            "§3.1",
+            "The paper calls network size critical, and gives German as its largest gain in LAS.",
+            checks_of(size, [("large", "small")], size.columns[-1:]),
+        ),
+        Claim(
+            "The swap transition helps Czech",
+            "§3.2",
+            "Czech is the one language where the paper uses swap. The gap is in LAS.",
+            checks_of(swap, [("swap", "lifted")], swap.columns[-1:]),
+        ),
     ]

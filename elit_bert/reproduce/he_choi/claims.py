@@ -1,99 +1,158 @@
-"""The claims of He and Choi, each judged by the stored results."""
+"""What He and Choi claim, and the gaps that test each claim."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+import sys
+from collections.abc import Sequence
 
-from elit_bert.reproduce.comparisons import Comparison, compare
+from elit_bert.reproduce.gaps import Term, scaled
 from elit_bert.reproduce.he_choi import tables
-from elit_bert.reproduce.he_choi.tables import Part
+from elit_bert.reproduce.layout import Table
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.verdicts import Evidence, Test, is_negative, is_positive, is_small, judge
-from elit_bert.scoring.significance import Gap
+from elit_bert.reproduce.verdicts import Check, Claim, checks_of, is_small
 
 LONG_SENTENCE = 20  # words
-
-
-def _growth_with_length(comparison: Comparison) -> Gap | None:
-    is_long = comparison.lengths > LONG_SENTENCE
-    if is_long.all() or not is_long.any():
-        return None
-    return comparison.gap(is_long).minus(comparison.gap(~is_long))
-
-
-class Claim(NamedTuple):
-    statement: str
-    measure: str
-    parts: Sequence[Part]
-    pairs: Sequence[tuple[str, str]]  # row keys
-    metrics: Sequence[str]
-    test: Test
-    gap: Callable[[Comparison], Gap | None] = Comparison.gap
-    only_column: str | None = None
-
-    def evidence(self, study: Study) -> Iterator[Evidence]:
-        for part in self.parts:
-            seeds = sorted({*part.seeds, *study.deviation_seeds})  # Table 13 has more of Table 6.
-            for column in part.columns:
-                if column.metric not in self.metrics or len(column.datasets) > 1:
-                    continue
-                if self.only_column not in (None, column.published):
-                    continue
-                for pair in self.pairs:
-                    rows = [part.row(key) for key in pair]
-                    recipes = [part.recipe(row, column.datasets[0]) for row in rows]
-                    found = compare(study, recipes, seeds, column.test, column.metric)
-                    model = rows[0].title.removeprefix("Baseline ").partition(":")[0]
-                    which = f" ({model})" if len(self.pairs) > 1 else ""
-                    place = f"Table {part.key}, {column.title}{which}"
-                    yield judge(place, found, self.test, self.gap)
+_OVER_BASELINE = [("bert_only", "baseline"), ("plus_bert", "baseline")]
+_ADDED_OVER_REPLACED = [("plus_bert", "bert_only")]
 
 
 def list_claims(study: Study) -> list[Claim]:
-    tagging, english_graphs = tables.table3(study)[:2], tables.table5(study)
-    parsing = [*tables.table4(study), *english_graphs, *tables.table6(study)]
-    replaced, added = ("bert_only", "baseline"), ("plus_bert", "baseline")
-    labelled, sizes = ("las", "lf"), ("base", "large")
+    return [*_parsing(study), *_tagging(study), *_ways_to_use_bert(study)]
+
+
+def _checks(found: Sequence[Table], pairs: Sequence[tuple[str, str]], *metrics: str) -> list[Check]:
+    """In each column of those metrics, but for a column that is the mean of the others."""
+    checks = []
+    for table in found:
+        columns = [c for c in table.columns if c.metric in metrics and len(c.datasets) == 1]
+        checks += checks_of(table, pairs, columns)
+    return checks
+
+
+def _parsing(study: Study) -> list[Claim]:
+    trees, english, chinese = tables.table4(study), tables.table5(study), tables.table6(study)
     return [
         Claim(
-            "BERT helps parsing",
-            "each BERT model minus the Baseline",
-            *(parsing, [replaced, added], labelled, is_positive),
+            "BERT helps syntactic parsing",
+            "§4.2, Table 4",
+            "Both BERT models beat the Baseline, in English and in Chinese. The gaps are in LAS.",
+            _checks(trees, _OVER_BASELINE, "las"),
         ),
         Claim(
-            "\\ BERT is below the Baseline in English tagging",
-            "\\ BERT minus the Baseline",
-            *(tagging[:1], [replaced], ["xpos"], is_negative),
+            "BERT helps semantic parsing",
+            "§4.3, Tables 5, 6",
+            "Both BERT models beat the Baseline on every test set. The gaps are in LF.",
+            _checks([*english, *chinese], _OVER_BASELINE, "lf"),
         ),
         Claim(
-            "\\ BERT is about as good as + BERT in parsing",
-            "+ BERT minus \\ BERT",
-            *(parsing, [("plus_bert", "bert_only")], labelled, is_small),
+            "Beside BERT, word vectors add nothing to trees or Chinese graphs",
+            "§4.2, §4.3, Tables 4, 6",
+            "The paper finds no significant difference between + BERT and \\ BERT in these two "
+            "tables. The gap is + BERT minus \\ BERT, in LAS or LF, and should be small.",
+            _checks([*trees, *chinese], _ADDED_OVER_REPLACED, "las", "lf"),
+            is_small,
         ),
         Claim(
-            "BERT helps to tag unseen words",
-            "+ BERT minus the Baseline",
-            *(tagging, [added], ["xpos_oov"], is_positive),
-        ),
-        Claim(
-            "The average of a word's pieces beats its last piece, out of domain",
-            "average minus last",
-            tables.table1(study),
-            [(f"{size}_average", f"{size}_last") for size in sizes],
-            ["lf"],
-            is_positive,
-            only_column="Out-of-domain",
-        ),
-        Claim(
-            "BERT at the input (F^i) beats BERT at a hidden layer (F^h)",
-            "F^i minus F^h",
-            tables.table2(study),
-            [(f"{size}_input", f"{size}_hidden") for size in sizes],
-            ["lf"],
-            is_positive,
+            "Beside BERT, word vectors still help English graphs",
+            "§4.3, Table 5",
+            "Here the paper finds + BERT better than \\ BERT, in and out of domain. The gap is "
+            "in LF.",
+            _checks(english, _ADDED_OVER_REPLACED, "lf"),
         ),
         Claim(
             "BERT's gain grows with sentence length",
-            f"the gain of \\ BERT above {LONG_SENTENCE} words minus its gain up to that",
-            *(english_graphs, [replaced], ["lf"], is_positive, _growth_with_length),
+            "§5.2, Figure 5",
+            "The Baseline falls off faster than \\ BERT as sentences get longer, for DM and PAS "
+            "but not for PSD. The paper gives no number. The gap is the gain of \\ BERT in "
+            f"sentences of over {LONG_SENTENCE} words, minus its gain in the others. A stand-in "
+            "corpus is neither DM nor PAS, so its verdict only says whether the effect carries "
+            "over.",
+            [_by_length(check) for check in _checks_without_psd(english)],
+        ),
+    ]
+
+
+def _checks_without_psd(found: Sequence[Table]) -> list[Check]:
+    checks = []
+    for table in found:
+        columns = [c for c in table.columns if len(c.datasets) == 1 and c.published != "PSD"]
+        checks += checks_of(table, [("bert_only", "baseline")], columns)
+    return checks
+
+
+def _by_length(gain: Check) -> Check:
+    def among(lengths: range) -> list[Term]:
+        return [Term(weight, cell._replace(lengths=lengths)) for weight, cell in gain.terms]
+
+    long, short = range(LONG_SENTENCE + 1, sys.maxsize), range(LONG_SENTENCE + 1)
+    terms = [*among(long), *scaled(among(short), -1)]
+    return Check(gain.place, "Gain in long sentences minus gain in short ones", terms, None)
+
+
+def _tagging(study: Study) -> list[Claim]:
+    english, chinese, *on_subset = tables.table3(study)
+    with_large = [table for table in (english, *on_subset) if "plus_large" in table.rows]
+    under_baseline = [("baseline", key) for key in english.rows if key != "baseline"]
+    sizes = [("large_only", "bert_only"), ("plus_large", "plus_bert")]
+    return [
+        Claim(
+            "In English tagging, the Flair Baseline beats every BERT model",
+            "§4.1, Table 3a",
+            "The gap is the Baseline's accuracy on all words minus that of each BERT model. The "
+            "paper's own lead over + BERT is only 0.02.",
+            _checks([english], under_baseline, "xpos"),
+        ),
+        Claim(
+            "Adding BERT-large helps to tag unseen English words",
+            "§4.1, Table 3a",
+            "The gap is + BERT-large minus the Baseline, on words that the training data lacks.",
+            _checks(with_large, [("plus_large", "baseline")], "xpos_oov"),
+        ),
+        Claim(
+            "BERT-large tags no better or worse than BERT-base",
+            "§4.1, Table 3a",
+            "The paper finds no significant difference between the two. The gap is large minus "
+            "base, on all words, and should be small.",
+            _checks(with_large, sizes, "xpos"),
+            is_small,
+        ),
+        Claim(
+            "BERT helps Chinese tagging",
+            "§4.1, Table 3b",
+            "Both BERT models beat the Baseline. The gaps are in accuracy on all words.",
+            _checks([chinese], _OVER_BASELINE, "xpos"),
+        ),
+        Claim(
+            "BERT helps to tag unseen Chinese words",
+            "§4.1, Table 3b",
+            "Both BERT models beat the Baseline on words that the training data lacks.",
+            _checks([chinese], _OVER_BASELINE, "xpos_oov"),
+        ),
+        Claim(
+            "Beside BERT, word vectors still help Chinese tagging",
+            "§4.1, Table 3b",
+            "The paper finds + BERT better than \\ BERT, both on all words and on unseen ones.",
+            _checks([chinese], _ADDED_OVER_REPLACED, "xpos", "xpos_oov"),
+        ),
+    ]
+
+
+def _ways_to_use_bert(study: Study) -> list[Claim]:
+    (pooling,), sizes = tables.table1(study), ("base", "large")
+    averaged = [(f"{size}_average", f"{size}_last") for size in sizes]
+    at_input = [(f"{size}_input", f"{size}_hidden") for size in sizes]
+    return [
+        Claim(
+            "Out of domain, a word's average piece beats its last",
+            "§3.1, Table 1",
+            "The paper calls the advantage marginal, and claims none in domain. The gap is the "
+            "average minus the last piece, in LF, as a mean over BERT-base and BERT-large.",
+            checks_of(pooling, averaged, pooling.columns[1:]),
+            on_average=True,
+        ),
+        Claim(
+            "BERT is better at the input than at a hidden layer",
+            "§3.2, Table 2",
+            "The paper finds a slight advantage for both BERT-base and BERT-large. The gap is "
+            "F^i minus F^h, in LF.",
+            _checks(tables.table2(study), at_input, "lf"),
         ),
     ]

@@ -7,21 +7,21 @@ from statistics import mean
 
 import numpy as np
 
-from elit_bert.reproduce.comparisons import compare
 from elit_bert.reproduce.datasets import IN_DOMAIN, OUT_OF_DOMAIN, Dataset
+from elit_bert.reproduce.gaps import Cell
 from elit_bert.reproduce.he_choi import exhibits, tables
 from elit_bert.reproduce.he_choi.exhibits import Panel
-from elit_bert.reproduce.he_choi.sections import NO_EVIDENCE, NOT_RUN, scores_by_seed, skip_reasons
 from elit_bert.reproduce.recipes import BASELINE, BERT_ONLY, Recipe
 from elit_bert.reproduce.report import plots
-from elit_bert.reproduce.report.descriptions import describe_data, describe_model
-from elit_bert.reproduce.report.document import Block, Notes, Paragraph, Picture
+from elit_bert.reproduce.report.descriptions import NO_EVIDENCE, skip_reasons
+from elit_bert.reproduce.report.document import Block, Notes, Picture
+from elit_bert.reproduce.report.text import Text, marked, strong
 from elit_bert.reproduce.results import Result
 from elit_bert.reproduce.store import Job
 from elit_bert.reproduce.study import Study
 
 _COMPARED = (BASELINE, BERT_ONLY)
-_LENGTH_GROUPS = [(first, first + 9) for first in range(1, 50, 10)]
+_LENGTH_GROUPS = [range(first, first + 10) for first in range(1, 50, 10)]
 _MIN_LABEL_EDGES = 20
 _TOP_LABELS = 5
 
@@ -36,15 +36,25 @@ def _path(study: Study, key: str) -> Path:
     return study.folder / "figures" / f"{key}.png"
 
 
-def _shown(study: Study, key: str, jobs: Sequence[Job], caption: str | None) -> list[Block]:
-    """The picture and its caption; without a caption, nothing was drawn."""
-    notes = skip_reasons(study, (job.name for job in jobs))
-    if caption is None:
-        return [Paragraph(" ".join([f"{NOT_RUN.capitalize()}.", *notes]))]
-    if any(result.data.is_sample for result in filter(None, map(study.result, jobs))):
-        notes.append(f"**{NO_EVIDENCE}**")
-    picture = Picture(_path(study, key), caption.partition(".")[0])
-    return [picture, Paragraph(caption), *([Notes(notes)] if notes else [])]
+def _shown(
+    study: Study, key: str, jobs: Sequence[Job], description: str, remarks: Sequence[Text] = ()
+) -> list[Block]:
+    """The picture that was drawn, and the notes on it."""
+    results = list(filter(None, map(study.result, jobs)))
+    notes: list[Text] = [*skip_reasons(study, jobs), *remarks]
+    if any(result.still_rising for result in results):
+        notes.append("The dev score of some of these models was still rising when training ended.")
+    if any(result.data.is_sample for result in results):
+        notes.append(strong(NO_EVIDENCE))
+    picture = Picture(_path(study, key), description)
+    return [picture, Notes(notes)] if notes else [picture]
+
+
+def _not_drawn(study: Study, jobs: Sequence[Job]) -> list[Block]:
+    notes = skip_reasons(study, jobs)
+    if any(map(study.result, jobs)):
+        notes.append("The figure has not been drawn yet.")
+    return [Notes(notes)] if notes else []
 
 
 def _stored_panels(study: Study, key: str, jobs: Sequence[Job]) -> list[tuple[Job, Result, Panel]]:
@@ -65,34 +75,27 @@ def _tagger_title(job: Job, result: Result) -> str:
 
 def figure3(study: Study, jobs: Sequence[Job]) -> list[Block]:
     if not (panels := _stored_panels(study, "figure3", jobs)):
-        return _shown(study, "figure3", jobs, None)
+        return _not_drawn(study, jobs)
     matrices = {_tagger_title(job, result): panel.weights for job, result, panel in panels}
     plots.draw_attention(_path(study, "figure3"), matrices)
     notes = [
-        f"{_tagger_title(job, result)}: the mean of {panel.sentences} sentences of "
-        f"{len(panel.weights)} words; a word's weight on itself is "
-        f"{np.diagonal(panel.weights).mean():.2f}; "
-        f"XPOS {result.tests[IN_DOMAIN].scores['xpos']:.2f}. "
-        f"{describe_data(result, job.recipe.dataset)}; {describe_model(result)}; seed {job.seed}."
+        f"{_tagger_title(job, result)}. A word's mean weight on itself is "
+        f"{np.diagonal(panel.weights).mean():.2f}, in {panel.sentences} sentences of "
+        f"{len(panel.weights)} words. The accuracy is {result.tests[IN_DOMAIN].scores['xpos']:.2f}."
         for job, result, panel in panels
     ]
-    caption = "Attention of the self-attention taggers, averaged over test sentences of one length."
-    return [*_shown(study, "figure3", jobs, caption), Notes(notes)]
+    return _shown(study, "figure3", jobs, "Average attention of each tagger", notes)
 
 
 def figure4(study: Study, jobs: Sequence[Job]) -> list[Block]:
     if not (panels := _stored_panels(study, "figure4", jobs)):
-        return _shown(study, "figure4", jobs, None)
+        return _not_drawn(study, jobs)
     taggers = {_tagger_title(job, result): (p.tags, p.weights) for job, result, p in panels}
     plots.draw_sentence_attention(_path(study, "figure4"), panels[0][2].words, taggers)
-    caption = (
-        "Attention of Figure 3's Chinese taggers on the paper's own example. There, fastText took "
-        "出口 (export) and 成套 (whole) for nouns, and BERT did not. The paper's section 5.1 once "
-        "says Flair for fastText."
-    )
+    notes = ["The paper's section 5.1 once says Flair for fastText."]
     if not jobs[0].recipe.dataset.is_papers_own:
-        caption += " The example is in simplified script, and UD Chinese GSD in traditional."
-    return _shown(study, "figure4", jobs, caption)
+        notes.append("The example is in simplified script, and UD Chinese GSD in traditional.")
+    return _shown(study, "figure4", jobs, "Attention in one Chinese sentence", notes)
 
 
 def _test_title(result: Result, dataset: Dataset, test: str) -> str:
@@ -107,46 +110,46 @@ def figure5(study: Study, jobs: Sequence[Job]) -> list[Block]:
     for test in (IN_DOMAIN, OUT_OF_DOMAIN):
         for dataset in study.profile.corpora.graphs.values():
             recipes = [Recipe("graph", dataset, variant) for variant in _COMPARED]
-            curves = []
-            for metric in ("lf", "uf"):
-                if found := compare(study, recipes, study.seeds, test, metric):
-                    sides = zip(_COMPARED, found[:2], (plots.BLUE, plots.RED), strict=True)
-                    for variant, counts, colour in sides:
-                        name, scores = (
-                            f"{variant.title}, {metric.upper()}",
-                            _by_length(counts, found.lengths),
-                        )
-                        curves.append(plots.Curve(name, scores, colour, dashed=metric == "uf"))
-            if curves:
-                result, *_ = study.results(recipes[0], study.seeds).values()
-                panels[_test_title(result, dataset, test)] = curves
+            sides = [list(study.results(recipe, study.seeds).values()) for recipe in recipes]
+            if all(sides):
+                panels[_test_title(sides[0][0], dataset, test)] = [
+                    _by_length(study, Cell((recipe,), study.seeds, test, metric), colour)
+                    for metric in ("lf", "uf")
+                    for recipe, colour in zip(recipes, (plots.BLUE, plots.RED), strict=True)
+                ]
     if not panels:
-        return _shown(study, "figure5", jobs, None)
-    ticks = [f"{first}-{last}" for first, last in _LENGTH_GROUPS]
+        return _not_drawn(study, jobs)
+    ticks = [f"{lengths[0]}-{lengths[-1]}" for lengths in _LENGTH_GROUPS]
     plots.draw_curves(_path(study, "figure5"), ticks, ("words in the sentence", "F1"), panels)
-    caption = (
-        "Table 5's parsers by sentence length. The paper's caption says LAS and UAS for LF and UF."
-    )
-    return _shown(study, "figure5", jobs, caption)
+    notes = ["The paper's caption says LAS and UAS for LF and UF."]
+    return _shown(study, "figure5", jobs, "F1 by sentence length", notes)
 
 
-def _by_length(counts: np.ndarray, lengths: np.ndarray) -> list[float]:
-    sums = [counts[(first <= lengths) & (lengths <= last)].sum(0) for first, last in _LENGTH_GROUPS]
-    return [100 * hits / total if total else math.nan for hits, total in sums]
+def _by_length(study: Study, cell: Cell, colour: str) -> plots.Curve:
+    means = [_mean_score(study, cell._replace(lengths=lengths)) for lengths in _LENGTH_GROUPS]
+    name = f"{cell.recipes[0].variant.title}, {cell.metric.upper()}"
+    return plots.Curve(name, means, colour, dashed=cell.metric == "uf")
+
+
+def _mean_score(study: Study, cell: Cell) -> float:
+    scores = cell.scores(study)
+    return mean(scores) if scores else math.nan
 
 
 def figure6(study: Study, jobs: Sequence[Job]) -> list[Block]:
     if not (panels := _stored_panels(study, "figure6", jobs)):
-        return _shown(study, "figure6", jobs, None)
+        return _not_drawn(study, jobs)
     graphs = {job.recipe.variant.title: panel.edges for job, _, panel in panels}
     plots.draw_graphs(_path(study, "figure6"), panels[0][2].words, graphs)
-    caption = (
-        "Table 5's parsers on the paper's own example. Edges that only one of them has are "
-        f"coloured. The labels are those of {panels[0][1].data.title}, and any input tags are "
-        "model-labelled. In the paper, only \\ BERT gave the edge from `reported` to `tradition` "
-        "its right label, PSD's CRIT."
-    )
-    return _shown(study, "figure6", jobs, caption)
+    notes: list[Text] = [
+        f"The labels are those of {panels[0][1].data.title}, and any input tags are "
+        "model-labelled.",
+        marked(
+            "In the paper, only \\ BERT gave the edge from `reported` to `tradition` its right "
+            "label, PSD's CRIT."
+        ),
+    ]
+    return _shown(study, "figure6", jobs, "Two parsers' graphs of one sentence", notes)
 
 
 def figure7(study: Study, jobs: Sequence[Job]) -> list[Block]:
@@ -161,14 +164,13 @@ def figure7(study: Study, jobs: Sequence[Job]) -> list[Block]:
         shown = dict.fromkeys([*ranked[:_TOP_LABELS], *ranked[-_TOP_LABELS:]])
         panels[_test_title(sides[0][0], dataset, test)] = {label: gaps[label] for label in shown}
     if not panels:
-        return _shown(study, "figure7", jobs, None)
+        return _not_drawn(study, jobs)
     plots.draw_label_gaps(_path(study, "figure7"), panels)
-    caption = (
-        f"The {_TOP_LABELS} labels on which \\ BERT gains most over the Baseline in Table 5, and "
-        f"the {_TOP_LABELS} on which it gains least. Blue marks a loss. Labels with fewer than "
-        f"{_MIN_LABEL_EDGES} gold edges are left out."
+    note = (
+        f"The figure has the {_TOP_LABELS} labels that gain most and the {_TOP_LABELS} that gain "
+        f"least, among those with at least {_MIN_LABEL_EDGES} gold edges."
     )
-    return _shown(study, "figure7", jobs, caption)
+    return _shown(study, "figure7", jobs, "The gain of BERT by label", [note])
 
 
 def _label_scores(results: Sequence[Result], test: str) -> dict[str, float]:
@@ -183,14 +185,13 @@ def _label_scores(results: Sequence[Result], test: str) -> dict[str, float]:
 
 def layer_figure(study: Study, jobs: Sequence[Job]) -> list[Block]:
     panels = {}
-    for part in tables.layer_sweep(study):
-        (column,) = part.columns
-        if any(scores := [scores_by_seed(study, part, row, column) for row in part.rows]):
-            means = [mean(by_seed) if by_seed else math.nan for by_seed in scores]
-            panels[f"{part.title}: {column.title}"] = [plots.Curve("", means, plots.RED)]
+    for table in tables.layer_sweep(study):
+        (column,) = table.columns
+        means = [_mean_score(study, row.cell(column)) for row in table.rows.values()]
+        if sum(not math.isnan(score) for score in means) > 1:
+            panels[f"{table.title}: {column.title}"] = [plots.Curve("", means, plots.RED)]
     if not panels:
         return []
     ticks = list(map(str, study.profile.swept_layers))
     plots.draw_curves(_path(study, "layers"), ticks, ("BERT's layer", "test score"), panels)
-    caption = "Baseline \\ BERT, reading one layer of BERT-base. The paper reads the last."
-    return _shown(study, "layers", jobs, caption)
+    return [Picture(_path(study, "layers"), "Test scores by BERT's layer")]

@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from statistics import mean
 
 from elit_bert.reproduce.datasets import NEWS, TEXT
-from elit_bert.reproduce.he_choi.sections import NOT_RUN, skip_reasons
 from elit_bert.reproduce.profiles import Profile
 from elit_bert.reproduce.published import published
 from elit_bert.reproduce.recipes import PLUS_BERT, Recipe
-from elit_bert.reproduce.report.descriptions import (
-    describe_data,
-    describe_model,
-    describe_seeds,
-    duration,
-)
+from elit_bert.reproduce.report.descriptions import duration, skip_reasons
 from elit_bert.reproduce.report.document import Block, Grid, Notes
+from elit_bert.reproduce.report.text import Content, Number
 from elit_bert.reproduce.store import Job
 from elit_bert.reproduce.study import Study
+from elit_bert.reproduce.verdicts import NOT_RUN
 
 
 def timed_recipes(profile: Profile) -> list[Recipe]:
@@ -30,28 +26,25 @@ def timed_recipes(profile: Profile) -> list[Recipe]:
 
 
 def paper_row(recipe: Recipe) -> tuple[str, float]:
+    """The paper's corpus for such a model, and its hours."""
     row = published("14").row(f"{recipe.task}-{recipe.dataset.language}")
     assert row
     return row.model, row.scores[0]
 
 
 def table14(study: Study, jobs: Sequence[Job]) -> list[Block]:
-    rows = []
+    rows: list[list[Content]] = []
     for recipe in timed_recipes(study.profile):
-        time, run = NOT_RUN, ""
-        if by_seed := study.results(recipe, study.seeds):
-            result, *_ = results = list(by_seed.values())
-            time = duration(mean(each.seconds for each in results))
-            described = [describe_data(result, recipe.dataset), describe_model(result)]
-            machines = dict.fromkeys(each.hardware for each in results)
-            run = "; ".join([*described, describe_seeds(by_seed), *machines])
+        time: Content = NOT_RUN
+        if results := study.results(recipe, study.seeds).values():
+            seconds = mean(result.seconds for result in results)
+            time = Number(duration(seconds), {"hours": round(seconds / 3600, 4)})
         corpus, hours = paper_row(recipe)
-        rows.append(
-            [f"{recipe.task}, {recipe.dataset.title}", time, f"{hours:g} h ({corpus})", run]
-        )
-    notes = [
-        *skip_reasons(study, (job.name for job in jobs)),
-        "One Baseline + BERT model, with its dev scoring but without the embedding before it.",
-        f"The paper's hardware: {published('14').corpus}.",
-    ]
-    return [Grid(["Model", "Time", "Paper", "Run"], rows, has_remarks=True), Notes(notes)]
+        theirs = Number(f"{hours:g} h", {"hours": hours})
+        rows.append([recipe.task, recipe.dataset.title, time, corpus, theirs])
+    notes = skip_reasons(study, jobs)
+    if machines := dict.fromkeys(run.hardware for run in filter(None, map(study.result, jobs))):
+        notes.append(f"Our hardware: {'; '.join(machines)}.")
+    notes.append(f"The paper's hardware: {published('14').corpus}.")
+    header = ["Task", "Corpus", "Time", "Paper's corpus", "Paper's time"]
+    return [Grid("table14", "Table 14", header, rows), Notes(notes)]

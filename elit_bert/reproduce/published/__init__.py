@@ -21,6 +21,10 @@ class PublishedTable(BaseModel):
     rows: list[PublishedRow] = []
     notes: list[str] = []
     train_sentences: int | None = None
+    gain: float | None = None  # where the text gives one in place of a table
+
+    def of_the_authors(self) -> "PublishedTable":
+        return self.model_copy(update={"rows": [row for row in self.rows if row.key]})
 
     def row(self, key: str) -> PublishedRow | None:
         return next((row for row in self.rows if row.key == key), None)

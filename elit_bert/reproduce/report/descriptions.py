@@ -3,21 +3,31 @@
 from collections.abc import Iterable
 
 from elit_bert.config import Config
-from elit_bert.reproduce.datasets import IN_DOMAIN, OUT_OF_DOMAIN, Dataset
+from elit_bert.reproduce.datasets import OUT_OF_DOMAIN, RELEASED_FEATS, Dataset
 from elit_bert.reproduce.results import Result
+from elit_bert.reproduce.store import Job, Store
+
+NO_EVIDENCE = (
+    "The shipped sample only shows that the code runs: it is no evidence about the papers."
+)
 
 
-def describe_data(result: Result, dataset: Dataset, tests: Iterable[str] = (IN_DOMAIN,)) -> str:
+def skip_reasons(store: Store, jobs: Iterable[Job]) -> list[str]:
+    reasons = (store.skipped[job.name] for job in jobs if job.name in store.skipped)
+    return [f"Skipped: {reason}." for reason in dict.fromkeys(reasons)]
+
+
+def describe_corpus(result: Result, dataset: Dataset, tests: Iterable[str] = ()) -> str:
     data = result.data
-    train = f"{data.train}" + (f" of {data.file_train}" if data.train < data.file_train else "")
-    sizes = [f"{train} train", f"{data.dev} dev"]
-    for test in tests:
-        is_other = test == OUT_OF_DOMAIN and not data.is_sample
-        name = "test" if test in (IN_DOMAIN, OUT_OF_DOMAIN) else test
-        sizes.append(
-            f"{result.tests[test].sentences} {name}" + f" ({dataset.ood_title})" * is_other
-        )
-    return f"{data.title}, {', '.join(sizes)} sentences" + (f" ({data.note})" if data.note else "")
+    count = f"{data.train:,}"
+    if data.train < data.file_train:
+        count += f" of its {data.file_train:,}"
+    text = f"{data.title}, with {count} training sentences"
+    if data.note:
+        text += f" ({data.note})"
+    if OUT_OF_DOMAIN in tests and not data.is_sample:
+        text += f", and {dataset.ood_title} as the other domain"
+    return text
 
 
 def describe_model(result: Result) -> str:
@@ -25,8 +35,9 @@ def describe_model(result: Result) -> str:
     if result.task == "transition":
         return _describe_transition(config)
     network = f"BiLSTM {config.encoder.layers}x{config.encoder.size}"
-    network += " with self-attention" if config.encoder.attention_size else ""
-    return f"{' + '.join(describe_inputs(result))}; {network}, {result.steps} steps"
+    if config.encoder.attention_size:
+        network += " with self-attention"
+    return f"{', '.join(describe_inputs(result))}; {network}"
 
 
 def describe_inputs(result: Result) -> list[str]:
@@ -34,31 +45,34 @@ def describe_inputs(result: Result) -> list[str]:
     if inputs.words:
         key = "lemmas" if inputs.word_key == "lemma" else "words"
         table = f"{inputs.vectors} (covers {result.data.coverage or 0:.0f}% of {key})"
-        parts.append("word table learned from scratch" if inputs.vectors == "none" else table)
+        parts.append("a word table learned from scratch" if inputs.vectors == "none" else table)
         parts += ["spelling"] if inputs.spelling_size else []
     if inputs.flair_forward != "none":
         files = " and ".join(result.flair_files)
         parts.append(f"Flair ({files or inputs.flair_forward.removesuffix('-forward')})")
     if inputs.bert != "none":
         parts.append(_describe_bert(result.config))
-    return parts + ([result.data.tags] if inputs.tags != "none" else [])
+    if inputs.tags != "none" and result.task != "segmenter":  # Its tags only show the spacing.
+        parts.append(result.data.tags)
+    return parts
 
 
-def describe_seeds(seeds: Iterable[int]) -> str:
-    listed = sorted(set(seeds))
-    return f"seed{'s' * (len(listed) > 1)} {', '.join(map(str, listed))}"
+def describe_feats(result: Result, dataset: Dataset) -> str | None:
+    """Where the FEATS came from, if the model read any."""
+    if result.task != "transition" or not result.config.transition.morph:
+        return None
+    return RELEASED_FEATS if dataset.is_papers_own else result.data.feats
 
 
 def _describe_transition(config: Config) -> str:
     own = config.transition
-    stages = f"{own.perceptron_epochs} perceptron epochs, beam {own.beam}"
-    if own.model == "linear":
-        return stages
-    length = config.training.steps and f"{config.training.steps} steps"
-    network = f"{own.first_size} and {own.second_size} units, "
-    network += length or f"{config.training.epochs} epochs"
-    bert = [] if config.inputs.bert == "none" else [_describe_bert(config)]
-    return "; ".join([*bert, network, stages])
+    facts = [f"predicted {own.tags.upper()}"]
+    if config.inputs.vectors != "none":
+        facts.append(f"word vectors and clusters from {config.inputs.vectors}")
+    if config.inputs.bert != "none":
+        facts.append(_describe_bert(config))
+    scorer = "linear" if own.model == "linear" else f"{own.first_size} and {own.second_size} units"
+    return f"{', '.join(facts)}; {scorer}, beam {own.beam}"
 
 
 def _describe_bert(config: Config) -> str:

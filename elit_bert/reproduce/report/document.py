@@ -1,28 +1,42 @@
-"""The pieces of a report, each as Markdown, HTML and terminal text.
-
-Their text is plain, but for `code` and **bold**.
-"""
+"""The pieces of a report, each as Markdown, HTML and terminal text."""
 
 import base64
 import html
 import os
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from elit_bert.reproduce.report.text import (
+    Content,
+    Text,
+    as_html,
+    as_markdown,
+    as_markdown_line,
+    as_plain,
+)
+from elit_bert.storage.atomic import write_text
+
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 80rem; margin: 2rem auto; padding: 0 1rem;
+body { font: 14px/1.45 system-ui, sans-serif; max-width: 78rem; margin: 1rem auto; padding: 0 1rem;
        color: #1a1a1a; background: #fff }
+h1 { font-size: 1.5rem; margin: 0.5rem 0 }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc }
-.grid { overflow-x: auto; margin: 1rem 0 }
+p { margin: 0.5rem 0 }
+ul { color: #444 }
+.grid { overflow-x: auto; margin: 0.75rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 9px; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
+th, td { padding: 2px 9px; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
+th { border-bottom-color: #555; vertical-align: bottom }
 td { white-space: nowrap }
-.remarks td:last-child { white-space: normal; min-width: 22rem; font-size: 12px; color: #555 }
+td.long { white-space: normal; min-width: 16rem }
 img { max-width: 100% }
 """
+_LONG_CELL = 40  # characters, above which a cell may wrap
+_WIDEST_PADDING = 64  # A longer cell sticks out, so that it does not stretch every row.
 
 
 class Heading(NamedTuple):
@@ -30,65 +44,69 @@ class Heading(NamedTuple):
     title: str
 
     def markdown(self, folder: Path) -> str:
-        return f"{'#' * self.level} {self.title}"
+        return f"{'#' * self.level} {as_markdown(self.title)}"
 
     def html(self) -> str:
-        return f"<h{self.level}>{_inline(self.title)}</h{self.level}>"
+        anchor = re.sub(r"[^\w -]", "", self.title.lower()).replace(" ", "-")  # as GitHub's
+        return f'<h{self.level} id="{anchor}">{as_html(self.title)}</h{self.level}>'
 
     def text(self) -> str:
-        return self.title
+        return as_plain(self.title)
 
 
 class Paragraph(NamedTuple):
-    content: str
+    content: Text
 
     def markdown(self, folder: Path) -> str:
-        return self.content
+        return as_markdown_line(self.content)
 
     def html(self) -> str:
-        return f"<p>{_inline(self.content)}</p>"
+        return f"<p>{as_html(self.content)}</p>"
 
     def text(self) -> str:
-        return self.content
+        return as_plain(self.content)
 
 
 class Notes(NamedTuple):
-    items: Sequence[str]
+    items: Sequence[Text]
 
     def markdown(self, folder: Path) -> str:
-        return "\n".join(f"- {item}" for item in self.items)
+        return "\n".join(f"- {as_markdown_line(item)}" for item in self.items)
 
     def html(self) -> str:
-        return f"<ul>{''.join(f'<li>{_inline(item)}</li>' for item in self.items)}</ul>"
+        return f"<ul>{''.join(f'<li>{as_html(item)}</li>' for item in self.items)}</ul>"
 
     def text(self) -> str:
-        return "\n".join(f"  * {item}" for item in self.items)
+        return "\n".join(f"  * {as_plain(item)}" for item in self.items)
 
 
 class Grid(NamedTuple):
+    name: str  # of its LaTeX and CSV files
+    caption: str  # in LaTeX, where no heading stands above it
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    has_remarks: bool = False  # whether the last column is prose
+    rows: Sequence[Sequence[Content]]
 
     def markdown(self, folder: Path) -> str:
-        escaped = [[cell.replace("|", "\\|") for cell in row] for row in (self.header, *self.rows)]
-        return _aligned(escaped, self.has_remarks)
+        return self._aligned(as_markdown)
 
     def html(self) -> str:
-        rows = [("th", self.header), *(("td", row) for row in self.rows)]
-        body = "\n".join(
-            f"<tr>{''.join(f'<{tag}>{_inline(cell)}</{tag}>' for cell in row)}</tr>"
-            for tag, row in rows
-        )
-        kind = "grid remarks" if self.has_remarks else "grid"
-        return f'<div class="{kind}"><table>\n{body}\n</table></div>'
+        lines = ["".join(f"<th>{as_html(title)}</th>" for title in self.header)]
+        lines += ["".join(map(_html_cell, row)) for row in self.rows]
+        body = "\n".join(f"<tr>{line}</tr>" for line in lines)
+        return f'<div class="grid"><table>\n{body}\n</table></div>'
 
     def text(self) -> str:
-        """Remarks go below the table, which then fits a terminal."""
-        if not self.has_remarks:
-            return _aligned([self.header, *self.rows], False)
-        grid = _aligned([row[:-1] for row in (self.header, *self.rows)], False)
-        return "\n".join([grid, *(f"  {row[0]}: {row[-1]}" for row in self.rows if row[-1])])
+        return self._aligned(as_plain)
+
+    def _aligned(self, show: Callable[[Content], str]) -> str:
+        header, *rows = ([show(cell) for cell in row] for row in (self.header, *self.rows))
+        columns = zip(header, *rows, strict=True)
+        widths = [min(max(3, *map(_width, column)), _WIDEST_PADDING) for column in columns]
+        lines = []
+        for row in (header, ["-" * width for width in widths], *rows):
+            padded = (c + " " * (width - _width(c)) for c, width in zip(row, widths, strict=True))
+            lines.append(f"| {' | '.join(padded)} |")
+        return "\n".join(lines)
 
 
 class Picture(NamedTuple):
@@ -96,14 +114,14 @@ class Picture(NamedTuple):
     description: str
 
     def markdown(self, folder: Path) -> str:
-        return f"![{self.description}]({quote(os.path.relpath(self.path, folder))})"
+        return f"![{as_markdown(self.description)}]({quote(os.path.relpath(self.path, folder))})"
 
     def html(self) -> str:
         content = base64.b64encode(self.path.read_bytes()).decode()
         return f'<img alt="{html.escape(self.description)}" src="data:image/png;base64,{content}">'
 
     def text(self) -> str:
-        return f"drawn in {self.path}"
+        return as_plain(f"drawn in {self.path}")
 
 
 Block = Heading | Paragraph | Notes | Grid | Picture
@@ -114,11 +132,11 @@ def to_markdown(blocks: Sequence[Block], folder: Path) -> str:
     return "\n\n".join(block.markdown(folder) for block in blocks) + "\n"
 
 
-def to_html(blocks: Sequence[Block], title: str) -> str:
-    """One page that needs no other file."""
+def to_html(blocks: Sequence[Block]) -> str:
+    """One page that needs no other file. The first block is its title."""
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{html.escape(title)}</title><style>{_STYLE}</style>"
+        f"<title>{html.escape(blocks[0].text())}</title><style>{_STYLE}</style>"
     )
     body = "\n".join(block.html() for block in blocks)
     return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
@@ -128,14 +146,17 @@ def to_text(blocks: Sequence[Block]) -> str:
     return "\n" + "\n\n".join(block.text() for block in blocks) + "\n"
 
 
-def _inline(text: str) -> str:
-    with_code = re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text))
-    return re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", with_code)
+def write_page(blocks: Sequence[Block], markdown: Path) -> None:
+    """Write that file, and the same as HTML beside it."""
+    write_text(markdown, to_markdown(blocks, markdown.parent))
+    write_text(markdown.with_suffix(".html"), to_html(blocks))
 
 
-def _aligned(rows: Sequence[Sequence[str]], ragged_end: bool) -> str:
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    if ragged_end:
-        widths[-1] = 3
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled)
+def _html_cell(cell: Content) -> str:
+    tag = '<td class="long">' if len(as_plain(cell)) > _LONG_CELL else "<td>"
+    return f"{tag}{as_html(cell)}</td>"
+
+
+def _width(text: str) -> int:
+    """In a terminal, where a Chinese character takes two places."""
+    return len(text) + sum(unicodedata.east_asian_width(sign) in "WF" for sign in text)

@@ -1,79 +1,94 @@
-"""The whole report, made from stored results alone."""
+"""The report and its appendix, made from stored results alone."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from elit_bert.reproduce.alberti import claims as alberti_claims
 from elit_bert.reproduce.catalog import EXPERIMENTS, Experiment, select_experiments
-from elit_bert.reproduce.he_choi import claims
-from elit_bert.reproduce.report.document import (
-    Block,
-    Grid,
-    Heading,
-    Notes,
-    Paragraph,
-    to_html,
-    to_markdown,
-)
+from elit_bert.reproduce.report import summary
+from elit_bert.reproduce.report.appendix import appendix_blocks
+from elit_bert.reproduce.report.document import Block, Heading, Paragraph, write_page
+from elit_bert.reproduce.report.table_files import write_tables
+from elit_bert.reproduce.report.text import Span, link, marked, strong
+from elit_bert.reproduce.store import Job
 from elit_bert.reproduce.study import Study
-from elit_bert.reproduce.verdicts import RULES, Judged, verdict
-from elit_bert.scoring.significance import RESAMPLES
-from elit_bert.storage.atomic import write_text
 
 _HOW_TO_READ = (
-    "Tables and figures are He and Choi's unless their title names Alberti et al. "
-    "`Baseline \\ BERT` replaces the word inputs with BERT, and `Baseline + BERT` has both. "
-    'Columns and rows marked "Paper" are the published numbers. A score with ± is the mean over '
-    "seeds and their sample standard deviation. Each gain has a paired bootstrap test over the "
-    f"test sentences ({RESAMPLES:,} resamples, two-sided, so p is never below 0.001). "
-    "The report ends with the papers' claims."
+    "Tables and figures are He and Choi's unless their title names Alberti et al. The Baseline has "
+    "no BERT, `Baseline \\ BERT` has BERT in place of its word inputs, and `Baseline + BERT` has "
+    "both. A score with ± is the mean over seeds and their sample standard deviation. A gain has "
+    'its 95% interval in brackets. Columns and rows marked "Paper", and the rows of other authors, '
+    "are published numbers. Where a corpus stands in for the paper's, compare the gains."
 )
 
 
-def build_report(study: Study, asked: Sequence[Experiment] = ()) -> list[Block]:
-    """The profile's usual experiments, those asked for, and any other that has all its runs."""
-    profile = study.profile
-    shown = [*select_experiments(profile, None), *asked]
-    blocks: list[Block] = [
-        Heading(1, _title(study)),
-        Paragraph(f"This profile runs {profile.summary}."),
-        Paragraph(_HOW_TO_READ),
+class Pages(NamedTuple):
+    report: list[Block]
+    appendix: list[Block]
+
+
+def build_pages(study: Study, report: Path, appendix: Path, asked: Sequence[Experiment]) -> Pages:
+    """The paths are those of the Markdown files, which link to each other."""
+    profile, outcomes = study.profile, summary.judge_claims(study)
+    shown = _experiments_to_show(study, asked)
+    jobs = list(dict.fromkeys(job for experiment in shown for job in experiment.jobs(study)))
+    opening: list[str | Span] = [
+        f"These are the claims of {summary.HE_AND_CHOI} (H) and {summary.ALBERTI} (A), tested by "
+        f"the {profile.name} profile, which runs {profile.summary}. Each figure is a gain in "
+        "points, and ",
+        link("one method", summary.METHOD_ANCHOR),
+        " gives every interval and verdict. ",
+        _progress(study, jobs),
     ]
+    tables = os.path.relpath(study.folder / "tables", report.parent)
+    further: list[str | Span] = [
+        "The ",
+        link("appendix", appendix.name),
+        " has every gap behind the verdicts, and every run. Each table is also in ",
+        Span(f"{tables}/", "code"),
+        " as LaTeX and as CSV.",
+    ]
+    blocks: list[Block] = [
+        Heading(1, "Do the papers' findings hold?"),
+        Paragraph(opening),
+        *summary.verdict_blocks(outcomes),
+        *([Paragraph(profile.caveat)] if profile.caveat else []),
+        Paragraph(further),
+        Heading(2, "Reading the tables"),
+        Paragraph(marked(_HOW_TO_READ)),
+        *(block for experiment in shown for block in experiment.blocks(study)),
+        *summary.method_blocks(outcomes),
+    ]
+    details: list[Block] = [
+        Heading(1, f"Appendix to the {profile.name} profile's report"),
+        Paragraph(["This page holds the detail behind ", link("the report", report.name), "."]),
+        *appendix_blocks(study, outcomes, jobs),
+    ]
+    return Pages(blocks, details)
+
+
+def write_report(study: Study, asked: Sequence[Experiment]) -> Path:
+    report, appendix = study.root / "report.md", study.root / "report-appendix.md"
+    pages = build_pages(study, report, appendix, asked)
+    write_page(pages.report, report)
+    write_page(pages.appendix, appendix)
+    write_tables([*pages.report, *pages.appendix], study.folder / "tables")
+    return report
+
+
+def _experiments_to_show(study: Study, asked: Sequence[Experiment]) -> list[Experiment]:
+    """The profile's usual ones, those asked for, and any other that has all its runs."""
+    wanted, shown = [*select_experiments(study.profile, None), *asked], []
     for experiment in EXPERIMENTS:
         has_exhibit = experiment.exhibit is None or study.path(experiment.key).exists()
-        if experiment in shown or (has_exhibit and all(map(study.result, experiment.jobs(study)))):
-            blocks += experiment.blocks(study)
-    return [*blocks, *claim_blocks(study)]
+        if experiment in wanted or (has_exhibit and all(map(study.result, experiment.jobs(study)))):
+            shown.append(experiment)
+    return shown
 
 
-def claim_blocks(study: Study) -> list[Block]:
-    """The evidence for each claim, then all verdicts."""
-    blocks: list[Block] = [Heading(2, "The papers' claims"), Paragraph(RULES)]
-    papers: dict[str, Sequence[Judged]] = {
-        "He and Choi": claims.list_claims(study),
-        "Alberti et al.": alberti_claims.list_claims(study),
-    }
-    verdicts = []
-    for paper, listed in papers.items():
-        for claim in listed:
-            evidence = list(claim.evidence(study))
-            verdicts.append([paper, claim.statement, f"**{verdict(evidence)}**"])
-            if any(piece.verdict for piece in evidence):
-                blocks.append(Paragraph(f"**{claim.statement}.** The gap is {claim.measure}."))
-                blocks.append(Notes([piece.text for piece in evidence]))
-            else:
-                verdicts[-1][-1] += " (not measured)"
-    caveat = [Paragraph(study.profile.caveat)] if study.profile.caveat else []
-    return [*blocks, Heading(3, "Verdicts"), *caveat, Grid(["Paper", "Claim", "Verdict"], verdicts)]
-
-
-def write_report(study: Study, asked: Sequence[Experiment]) -> tuple[Path, Path]:
-    blocks = build_report(study, asked)
-    markdown, page = study.root / "report.md", study.root / "report.html"
-    write_text(markdown, to_markdown(blocks, study.root))
-    write_text(page, to_html(blocks, _title(study)))
-    return markdown, page
-
-
-def _title(study: Study) -> str:
-    return f"He and Choi, and Alberti et al., reproduced: the {study.profile.name} profile"
+def _progress(study: Study, jobs: Sequence[Job]) -> Span:
+    done = sum(study.result(job) is not None for job in jobs)
+    if done == len(jobs):
+        return Span(f"All {done} runs have been made.")
+    return strong(f"Only {done} of the {len(jobs)} runs have been made; the tables say which.")

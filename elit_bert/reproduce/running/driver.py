@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from elit_bert.cluster import Cluster
 from elit_bert.errors import ElitBertError, InputError, UnavailableError
 from elit_bert.reproduce.catalog import select_experiments
 from elit_bert.reproduce.datasets import Dataset
 from elit_bert.reproduce.he_choi.exhibits import store_exhibit
-from elit_bert.reproduce.he_choi.sections import NO_EVIDENCE
+from elit_bert.reproduce.report.descriptions import NO_EVIDENCE
 from elit_bert.reproduce.report.document import to_text
-from elit_bert.reproduce.report.pages import claim_blocks, write_report
+from elit_bert.reproduce.report.pages import write_report
+from elit_bert.reproduce.report.summary import judge_claims, verdict_blocks
 from elit_bert.reproduce.running import disk
 from elit_bert.reproduce.running.dry_run import describe_plan
 from elit_bert.reproduce.running.memory import memory_shortages
@@ -72,9 +74,12 @@ class Driver:
             if experiment.exhibit:
                 store_exhibit(runner, experiment.key, jobs, experiment.exhibit)
             self._show(to_text(experiment.blocks(self._study)))
-            written = write_report(self._study, self._experiments)
-        self._show(to_text(claim_blocks(self._study)))
-        log.info("wrote %s and %s", *written)
+            report = write_report(self._study, self._experiments)
+        self._conclude(report)
+
+    def _conclude(self, report: Path) -> None:
+        self._show(to_text(verdict_blocks(judge_claims(self._study))))
+        log.info("wrote %s and %s", report, report.with_suffix(".html"))
 
     def dry_run(self, workers: int | None = None) -> None:
         runner = self._load(may_download=False)
@@ -97,8 +102,7 @@ class Driver:
             log.warning("%s holds no results", self._study.folder)
         for experiment in self._experiments:
             self._show(to_text(experiment.blocks(self._study)))
-        self._show(to_text(claim_blocks(self._study)))
-        log.info("wrote %s and %s", *write_report(self._study, self._experiments))
+        self._conclude(write_report(self._study, self._experiments))
 
     def _load(self, may_download: bool) -> ProfileRunner:
         runner = ProfileRunner(self._study, self._jobs, self._device, may_download)

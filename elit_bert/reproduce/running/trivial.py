@@ -8,9 +8,6 @@ from elit_bert.corpus.sentence import Edge, Sentence
 
 Value = TypeVar("Value", bound=Hashable)
 
-_NEIGHBOUR = "each word attached to a neighbour, with its most frequent side and label"
-DESCRIPTIONS = {"tagger": "each word's most frequent tag", "tree": _NEIGHBOUR, "graph": _NEIGHBOUR}
-
 
 def predict_trivially(
     task: str, train: Sequence[Sentence], test: Sequence[Sentence]

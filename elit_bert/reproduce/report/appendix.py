@@ -1,0 +1,103 @@
+"""The appendix: each gap behind a verdict, and each corpus, model and run."""
+
+from collections.abc import Mapping, Sequence
+
+from elit_bert.reproduce.datasets import IN_DOMAIN, OUT_OF_DOMAIN
+from elit_bert.reproduce.report.cells import (
+    count_cell,
+    explain_marks,
+    gap_cell,
+    p_cell,
+    plain_cell,
+    signed_cell,
+)
+from elit_bert.reproduce.report.descriptions import describe_feats, describe_model
+from elit_bert.reproduce.report.document import Block, Grid, Heading, Paragraph
+from elit_bert.reproduce.report.summary import Outcomes, numbered
+from elit_bert.reproduce.report.text import Content
+from elit_bert.reproduce.results import AS_OFFICIAL, TAGS, Result
+from elit_bert.reproduce.store import Job, Store
+
+_MAIN_METRICS = {"tagger": "xpos", "tree": "las", "graph": "lf", "transition": "las"}
+_OTHER_METRICS = {TAGS: "tags", "lf" + AS_OFFICIAL: "LF by the official scorer"}
+_TEST_TITLES = {IN_DOMAIN: "test", OUT_OF_DOMAIN: "out of domain"}
+_CURVES = {True: "still rising", False: "level", None: "unknown"}
+
+Runs = Mapping[Job, Result]
+
+
+def appendix_blocks(store: Store, outcomes: Outcomes, jobs: Sequence[Job]) -> list[Block]:
+    listed = sorted(jobs, key=lambda job: job.name)
+    runs = {job: result for job in listed if (result := store.result(job))}
+    blocks = _gaps(outcomes)
+    if runs:
+        blocks += [*_corpora(runs), *_models(runs), *_runs(runs)]
+    return blocks
+
+
+def _gaps(outcomes: Outcomes) -> list[Block]:
+    rows: list[list[Content]] = []
+    for number, outcome in numbered(outcomes):
+        for piece in outcome.evidence:
+            check, gap = piece
+            alone = piece.obstacle or (outcome.claim.rule(gap) if gap else "")
+            figures = [signed_cell(check.published, "n/a"), gap_cell(gap), p_cell(gap)]
+            rows.append([number, check.place, check.what, *figures, alone])
+    header = ["Claim", "Place", "Gap", "Paper", "Ours (95% interval)", "p", "This gap alone"]
+    title = "The gaps behind each verdict"
+    grid = Grid("appendix-gaps", title, header, rows)
+    opening = "Claims are numbered as in the report's first table."
+    return [Heading(2, title), Paragraph(" ".join([opening, *explain_marks(grid)])), grid]
+
+
+def _corpora(runs: Runs) -> list[Block]:
+    rows: dict[tuple[str, str], list[Content]] = {}
+    for job, result in runs.items():
+        dataset, data, metric = job.recipe.dataset, result.data, _MAIN_METRICS[result.task]
+        name = f"{result.task}-{dataset.key}" + ("-subset" if job.recipe.on_subset else "")
+        for test, scored in result.tests.items():
+            sizes = map(count_cell, (data.train, data.dev, scored.sentences))
+            trivial = plain_cell(scored.trivial[metric])
+            title, scorer = _TEST_TITLES.get(test, test), result.config.training.scorer
+            rows[name, test] = [name, data.title, title, *sizes, scorer, trivial]
+    header = ["Runs", "Corpus", "Test set", "Train", "Dev", "Test", "Scorer", "Trivial"]
+    text = (
+        "Sizes are in sentences. The trivial tagger gives each word its most frequent tag. The "
+        "trivial parser attaches each word to a neighbour, with its most frequent side and label."
+    )
+    grid = Grid("appendix-corpora", "Corpora", header, list(rows.values()))
+    return [Heading(2, "Corpora"), Paragraph(text), grid]
+
+
+def _models(runs: Runs) -> list[Block]:
+    rows = {}
+    for job, result in runs.items():
+        name, text = job.name.rpartition("-")[0], describe_model(result)
+        if feats := describe_feats(result, job.recipe.dataset):
+            text = f"{feats}, {text}"
+        rows[name] = [name, text]
+    grid = Grid("appendix-models", "Models", ["Runs", "Inputs and network"], list(rows.values()))
+    text = "Each run's result file holds all of its settings."
+    return [Heading(2, "Models"), Paragraph(text), grid]
+
+
+def _runs(runs: Runs) -> list[Block]:
+    rows: list[list[Content]] = []
+    for job, result in runs.items():
+        main = _MAIN_METRICS[result.task]
+        titles = {main: main.upper(), **_OTHER_METRICS}
+        training: list[Content] = [
+            plain_cell(result.dev_score),
+            _CURVES[result.still_rising],
+            count_cell(result.steps),
+            count_cell(round(result.seconds)),
+        ]
+        for test, scored in result.tests.items():
+            for metric in (metric for metric in titles if metric in scored.scores):
+                score = f"{titles[metric]}, {_TEST_TITLES.get(test, test)}"
+                rows.append([job.name, score, plain_cell(scored.scores[metric]), *training])
+                training = ["" for _ in training]  # A run's first line has them.
+    header = ["Run", "Score", "Value", "Best dev", "Dev curve", "Steps", "Seconds"]
+    machines = "; ".join(dict.fromkeys(result.hardware for result in runs.values()))
+    text = f"The time is that of training and dev scoring, without embedding, on: {machines}."
+    return [Heading(2, "Runs"), Paragraph(text), Grid("appendix-runs", "Runs", header, rows)]

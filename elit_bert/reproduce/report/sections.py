@@ -1,0 +1,187 @@
+"""A paper's table as report blocks: our scores beside the published ones, and notes on both."""
+
+import math
+from collections.abc import Sequence
+from statistics import mean
+
+from elit_bert.reproduce.datasets import GOLD_FEATS
+from elit_bert.reproduce.gaps import measure_gap
+from elit_bert.reproduce.layout import Column, Row, Table
+from elit_bert.reproduce.published import PublishedRow
+from elit_bert.reproduce.recipes import BASELINE
+from elit_bert.reproduce.report.cells import explain_marks, gap_cell, score_cell, signed_cell
+from elit_bert.reproduce.report.descriptions import (
+    NO_EVIDENCE,
+    describe_corpus,
+    describe_feats,
+    describe_inputs,
+    skip_reasons,
+)
+from elit_bert.reproduce.report.document import Block, Grid, Heading, Notes
+from elit_bert.reproduce.report.text import Content, Number, Text, as_plain, marked, strong
+from elit_bert.reproduce.store import Store
+
+_MOST_COLUMNS_BESIDE = 4  # A wider table has the published rows below ours.
+_NOT_COMPARABLE = "so the scores cannot be compared with the paper's"
+
+
+def table_blocks(store: Store, tables: Sequence[Table], title: str) -> list[Block]:
+    """An experiment's tables. A note that several share is given once, under the first."""
+    blocks: list[Block] = []
+    said: set[str] = set()
+    for table in tables:
+        section = _Section(store, table)
+        grid = section.grid(f"{title} ({table.title})" if len(tables) > 1 else title)
+        legend = " ".join(explain_marks(grid))
+        notes = [note for note in (legend, *section.notes()) if as_plain(note) not in {"", *said}]
+        said.update(map(as_plain, notes))
+        if len(tables) > 1:
+            blocks.append(Heading(3, table.title))
+        blocks += [grid, Notes(notes)] if notes else [grid]
+    return blocks
+
+
+class _Section:
+    def __init__(self, store: Store, table: Table) -> None:
+        self._store, self._table, self._theirs = store, table, table.published
+        self._runs = {job: result for job in table.jobs() if (result := store.result(job))}
+        # Any one result of each dataset speaks for its data.
+        self._examples = {job.recipe.dataset: result for job, result in self._runs.items()}
+        self._is_sample = any(result.data.is_sample for result in self._runs.values())
+        self._has_scores = any(row.scores for row in self._theirs.rows)
+
+    def grid(self, caption: str) -> Grid:
+        is_wide = len(self._theirs.columns) > _MOST_COLUMNS_BESIDE
+        header, rows = self._stacked() if is_wide else self._side_by_side()
+        return Grid(self._table.name, caption, header, rows)
+
+    def _side_by_side(self) -> tuple[list[str], list[list[Content]]]:
+        table, theirs, gain_in = self._table, self._theirs, self._table.gain_in
+        ours = ["Model", *(column.title for column in table.columns)]
+        if gain_in:
+            ours.append(f"Gain ({gain_in.title})" if len(table.columns) > 1 else "Gain")
+        header = [*ours, *(f"Paper {name}" for name in theirs.columns)]
+        has_paper_gain = gain_in is not None and (self._has_scores or theirs.gain is not None)
+        if has_paper_gain:
+            header.append("Paper's gain")
+        subtracted = [column for column in table.columns if self._is_comparable(column)]
+        header += [f"{column.title} minus paper" for column in subtracted]
+
+        rows = []
+        for key, row in table.rows.items():
+            cells, gap, paper_gain = self._our_cells(row), None, None
+            if gain_in and row.against:
+                gap = measure_gap(self._store, table.gain(key, row.against, gain_in))
+                paper_gain = table.published_gain(key, row.against, gain_in)
+            if gain_in:
+                cells.append(gap_cell(gap))
+            cells += self._published_cells(theirs.row(key), theirs.columns)
+            if has_paper_gain:
+                cells.append(signed_cell(paper_gain))
+            rows.append([*cells, *(self._minus_paper(key, column) for column in subtracted)])
+        for other in (each for each in theirs.rows if each.key not in table.rows):
+            cells = _padded([other.model], len(ours))
+            cells += self._published_cells(other, theirs.columns)
+            rows.append(_padded(cells, len(header)))
+        return header, rows
+
+    def _stacked(self) -> tuple[list[str], list[list[Content]]]:
+        table, columns = self._table, self._table.columns
+        rows = [self._our_cells(row) for row in table.rows.values()]
+        names = [column.published for column in columns]
+        for theirs in sorted(self._theirs.rows, key=lambda row: row.key is None):
+            title = f"Paper: {theirs.model}" if theirs.key else theirs.model
+            rows.append([title, *self._published_cells(theirs, names)])
+        for key, row in table.rows.items():
+            if any(differences := [self._minus_paper(key, column) for column in columns]):
+                rows.append([f"{row.title}, minus paper", *differences])
+        return ["Model", *(column.title for column in columns)], rows
+
+    def _our_cells(self, row: Row) -> list[Content]:
+        title, table = row.title, self._table
+        if GOLD_FEATS in self._feats_read([row]):
+            title += f" ({GOLD_FEATS})"
+        cells = [row.cell(column) for column in table.columns]
+        return [title, *(score_cell(self._store, cell, table.shows_deviations) for cell in cells)]
+
+    def _published_cells(self, row: PublishedRow | None, names: Sequence[str]) -> list[Content]:
+        if row is None:
+            return _padded([], len(names))
+        cells: list[Content] = []
+        for place in map(self._theirs.columns.index, names):
+            found = {"": row.scores[place : place + 1], "sd": row.deviations[place : place + 1]}
+            parts = {key: v for key, values in found.items() for v in values if not math.isnan(v)}
+            text = " ".join(f"± {v:.2f}" if key else f"{v:.2f}" for key, v in parts.items())
+            cells.append(Number(text, parts) if parts else "n/a")
+        return cells
+
+    def _is_comparable(self, column: Column) -> bool:
+        """Only a score on the paper's own corpus is subtracted from the published one."""
+        has_run = all(d.is_papers_own and d in self._examples for d in column.datasets)
+        return has_run and self._has_scores and not self._is_sample
+
+    def _minus_paper(self, key: str, column: Column) -> Content:
+        ours = self._table.rows[key].cell(column).scores(self._store)
+        theirs = self._theirs.score(key, column.published)
+        if not ours or theirs is None or not self._is_comparable(column):
+            return ""
+        return signed_cell(round(mean(ours), 2) - theirs)
+
+    def notes(self) -> list[Text]:
+        notes: list[Text] = [*skip_reasons(self._store, self._table.jobs())]
+        if self._is_sample:
+            notes.append(strong(NO_EVIDENCE))
+        if not self._table.shows_deviations:  # These are the runs of earlier tables.
+            notes += [*self._data(), *self._inputs(), *self._against_trivial()]
+        return [*notes, *map(marked, [*self._table.notes, *self._theirs.notes])]
+
+    def _data(self) -> list[str]:
+        corpus, examples = self._theirs.corpus, self._examples
+        if not examples:
+            return []
+        stand_ins = [dataset for dataset in examples if not dataset.is_papers_own]
+        if len(self._table.datasets) > _MOST_COLUMNS_BESIDE:
+            titles = ", ".join(dataset.title for dataset in stand_ins)
+            return [f"{titles} stand in for {corpus}, {_NOT_COMPARABLE}."] if stand_ins else []
+        tests = dict.fromkeys(column.test for column in self._table.columns)
+        described = [describe_corpus(run, dataset, tests) for dataset, run in examples.items()]
+        sentences = [f"Data: {'; '.join(dict.fromkeys(described))}."]
+        if corpus and stand_ins and not self._is_sample:
+            sentences.append(f"It stands in for {corpus}, {_NOT_COMPARABLE}.")
+        elif (whole := self._theirs.train_sentences) and not self._is_sample:
+            sentences.append(f"The paper trains on {whole:,} sentences.")
+        return [" ".join(sentences)]
+
+    def _inputs(self) -> list[str]:
+        if feats := self._feats_read(list(self._table.rows.values())):
+            return [f"Morphology reads {' or '.join(feats)}."]
+        for job, run in self._runs.items():
+            if job.recipe.variant == BASELINE:
+                inputs, scorer = ", ".join(describe_inputs(run)), run.config.training.scorer
+                return [f"Our Baseline reads: {inputs}. The scorer is {scorer}."]
+        return []
+
+    def _feats_read(self, rows: Sequence[Row]) -> list[str]:
+        recipes = [recipe for row in rows for recipe in row.recipes.values()]
+        found = (
+            describe_feats(run, job.recipe.dataset)
+            for job, run in self._runs.items()
+            if job.recipe in recipes
+        )
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _against_trivial(self) -> list[Text]:
+        failures = []
+        for row in self._table.rows.values():
+            for column in (column for column in self._table.columns if len(column.datasets) == 1):
+                cell = row.cell(column)
+                if scores := cell.scores(self._store):
+                    trivial = cell.runs(self._store)[0][0].tests[cell.test].trivial
+                    if mean(scores) <= trivial.get(cell.metric, 0):
+                        failures.append(f"{row.title} ({column.title})")
+        text = f"Not above a trivial baseline without a network: {', '.join(failures)}."
+        return [strong(text)] if failures else []
+
+
+def _padded(cells: Sequence[Content], length: int) -> list[Content]:
+    return [*cells, *("" for _ in range(length - len(cells)))]
