@@ -1,4 +1,4 @@
-"""Rewrite docs/results.md, its appendix, its figures and its tables from the recorded `cpu` run.
+"""Rewrite docs/results.md, its appendix and its figures from the recorded `cpu` run.
 
 To record that run, or go on with it: ./run_all.sh --profile cpu --results experiments/results
 """
@@ -9,11 +9,14 @@ from pathlib import Path
 from elit_bert.reproduce.profiles import CPU
 from elit_bert.reproduce.report.document import Paragraph, to_markdown
 from elit_bert.reproduce.report.pages import build_pages
-from elit_bert.reproduce.report.table_files import write_tables
 from elit_bert.reproduce.report.text import link, marked
 from elit_bert.reproduce.study import Study
 from elit_bert.storage.atomic import write_text
 
+_ON_TABLES = (
+    "`elit-bert reproduce --profile cpu --report-only --results experiments/results` writes each "
+    "table as LaTeX and as CSV."
+)
 _ORIGIN = Paragraph(
     [
         *marked("`experiments/record_results.py` writes this page from the results in "),
@@ -29,12 +32,11 @@ _ORIGIN = Paragraph(
 def record(root: Path) -> None:
     study, docs = Study(CPU, root / "experiments" / "results"), root / "docs"
     report, appendix = docs / "results.md", docs / "results-appendix.md"
-    for made in ("figures", "tables"):  # Those of replaced results must not linger.
-        shutil.rmtree(study.folder / made, ignore_errors=True)
-    pages = build_pages(study, report, appendix, asked=())
+    # The figures of replaced results must not linger.
+    shutil.rmtree(study.folder / "figures", ignore_errors=True)
+    pages = build_pages(study, report, appendix, asked=(), on_tables=_ON_TABLES)
     write_text(report, to_markdown([*pages.report, _ORIGIN], docs))
     write_text(appendix, to_markdown(pages.appendix, docs))
-    write_tables([*pages.report, *pages.appendix], study.folder / "tables")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from elit_bert.reproduce.alberti import tables as alberti
 from elit_bert.reproduce.he_choi import exhibits, figures, tables, timing
 from elit_bert.reproduce.layout import Table
 from elit_bert.reproduce.profiles import Profile
+from elit_bert.reproduce.report.descriptions import describe_progress
 from elit_bert.reproduce.report.document import Block, Heading, Paragraph
 from elit_bert.reproduce.report.sections import table_blocks
 from elit_bert.reproduce.report.text import strong
@@ -31,11 +32,8 @@ class Experiment(NamedTuple):
     def blocks(self, study: Study) -> list[Block]:
         jobs = self.jobs(study)
         blocks: list[Block] = [Heading(2, self.title), Paragraph(self.reading)]
-        done = sum(study.result(job) is not None for job in jobs)
-        if not done:
-            blocks.append(Paragraph(strong("This has not been run.")))
-        elif done < len(jobs):
-            blocks.append(Paragraph(strong(f"Only {done} of its {len(jobs)} runs have been made.")))
+        if lacking := describe_progress(study, jobs):
+            blocks.append(Paragraph(strong(lacking)))
         return [*blocks, *self.layout(study, jobs)]
 
 

@@ -74,6 +74,11 @@ class Result(Stored):
     given_columns: list[str] = []  # that the model read in the tests, besides the forms
     tests: dict[str, Scored]
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a release stored it that kept no dev curve."""
+        return self.still_rising is None
+
 
 Kind = TypeVar("Kind", bound=Stored)
 

@@ -61,7 +61,7 @@ class Evidence(NamedTuple):
 class Outcome(NamedTuple):
     claim: Claim
     evidence: list[Evidence]
-    # Means over the checks that count or, while none does, over those that were measured.
+    # Means over the checks that count or, while none does, over those with current results.
     gap: Gap | None
     published: float | None
     verdict: str | None
@@ -86,15 +86,15 @@ def checks_of(
 def judge(store: Store, claim: Claim) -> Outcome:
     evidence = [Evidence(check, measure_gap(store, check.terms)) for check in claim.checks]
     counted = [piece for piece in evidence if piece.obstacle is None]
-    measured = [piece for piece in evidence if piece.gap]
+    measured = [piece for piece in evidence if piece.gap and Doubt.OUTDATED not in piece.gap.doubts]
     checks = [piece.check for piece in counted or measured or evidence]
     terms = [term for check in checks for term in scaled(check.terms, 1 / len(checks))]
     gap = measure_gap(store, terms) if measured else None
     figures = [check.published for check in checks if check.published is not None]
     published = mean(figures) if figures else None
     if not counted or gap is None:
-        obstacles = [piece.obstacle or NOT_RUN for piece in measured] or [NOT_RUN]
-        return Outcome(claim, evidence, gap, published, None, [max(obstacles, key=obstacles.count)])
+        remarks = [_main_obstacle(measured or evidence), *_coverage(measured, evidence)]
+        return Outcome(claim, evidence, gap, published, None, remarks)
 
     remarks = _stand_ins(store, terms)
     verdicts = [claim.rule(piece.gap) for piece in counted if piece.gap]
@@ -106,9 +106,17 @@ def judge(store: Store, claim: Claim) -> Outcome:
         verdict = FAILS if FAILS in verdicts else TOO_CLOSE
         if len(verdicts) > 1:
             remarks.append(f"holds in {verdicts.count(HOLDS)} of {len(verdicts)}")
-    if len(counted) < len(evidence):
-        remarks.append(f"from {len(counted)} of {len(evidence)} gaps")
+    remarks += _coverage(counted, evidence)
     return Outcome(claim, evidence, gap, published, verdict, remarks)
+
+
+def _main_obstacle(evidence: Sequence[Evidence]) -> str:
+    obstacles = [piece.obstacle for piece in evidence if piece.gap and piece.obstacle]
+    return max(obstacles, key=obstacles.count, default=NOT_RUN)
+
+
+def _coverage(used: Sequence[Evidence], evidence: Sequence[Evidence]) -> list[str]:
+    return [f"from {len(used)} of {len(evidence)} gaps"] if 0 < len(used) < len(evidence) else []
 
 
 def _stand_ins(store: Store, terms: Sequence[Term]) -> list[str]:

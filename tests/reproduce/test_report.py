@@ -62,7 +62,7 @@ def test_a_partly_recorded_study_says_what_has_not_run(results):
     page = results / "report.md"
     assert "This has not been run" in section("Table 5:", page)
     assert cells(section("Table 5a", page), "Baseline")["Paper DM"] == "92.48"
-    assert "Only 17 of its 18 runs" in section("Table 4:", page)
+    assert "Only 17 of the 18 runs" in section("Table 4:", page)
     chinese = section("Table 4b", page)
     assert cells(chinese, "Baseline + BERT")["LAS"].endswith("(2/3)")
     assert cells(chinese, "Baseline")["LAS"].endswith("†") and "† The dev score" in chinese
@@ -91,7 +91,8 @@ def test_every_table_is_also_latex_and_csv(results):
 def test_the_pages_link_to_what_exists(results):
     for name in ("report.html", "report-appendix.html"):
         page = (results / name).read_text(encoding="utf-8")
-        assert (targets := re.findall(r'href="([^"]*)"', page))
+        targets = re.findall(r'href="([^"]*)"', page)
+        assert targets
         for target in targets:
             assert f'id="{target[1:]}"' in page if target[0] == "#" else (results / target).exists()
 
@@ -128,17 +129,38 @@ def test_names_stay_text(tmp_path):
 def test_the_first_releases_results_are_shown_but_give_no_verdict(tmp_path, capsys):
     shutil.copytree(Path(__file__).with_name("first_release"), tmp_path, dirs_exist_ok=True)
     assert main(["reproduce", "--profile", "cpu", "--report-only", "--results", str(tmp_path)]) == 0
-    assert "no verdict: not known to have converged" in capsys.readouterr().out
+    assert "| not run with this release |" in capsys.readouterr().out
     page = tmp_path / "report.md"
     assert cells(section("Table 3b", page), "Baseline")["ALL"] == "90.22‡ (1/3)"
     morph = cells(section("Alberti et al., Table 1", page), "Pipelined +morph (gold FEATS)")
     assert morph["Sp"] == "68.37‡ (1/3)"
 
 
+def test_outdated_and_current_results_never_meet_in_a_mean_a_gain_or_a_figure(tmp_path):
+    study, page = Study(CPU, tmp_path), tmp_path / "report.md"
+    fill(study, [*tables.table4(study), *tables.table5(study)], lambda job: 0.6, still_rising=None)
+    renewed = {"tree-gsd-baseline-seed1": 0.8, "tree-gsd-plus_bert-seed1": 0.9}
+    renewed["graph-ewt-baseline-seed1"] = 0.8
+    fill(study, [*tables.table4(study), *tables.table5(study)], lambda job: renewed.get(job.name))
+    write_report(study, ())
+
+    chinese = section("Table 4b", page)
+    baseline, replaced, added = (
+        cells(chinese, f"Baseline{end}") for end in ("", " \\ BERT", " + BERT")
+    )
+    assert re.fullmatch(r"(79|80)\.\d\d \(1/3\)", baseline["LAS"])
+    assert replaced["LAS"].endswith("‡") and replaced["Gain (LAS)"] == ""
+    assert "Only 2 of the 18 runs have been made with this release" in section("Table 4:", page)
+    syntax, graphs = (cells(page.read_text("utf-8"), claim) for claim in ("H1", "H2"))
+    assert syntax["Ours (95% interval)"] == added["Gain (LAS)"] != ""
+    assert syntax["Verdict"] == "no verdict: fewer than three seeds; from 1 of 4 gaps"
+    assert (graphs["Ours (95% interval)"], graphs["Verdict"]) == ("", "not run")
+    assert "![" not in section("Figure 5", page)
+
+
 def test_the_results_pages_are_the_report_of_the_recorded_run(tmp_path):
     recorded = "experiments/results/cpu"
     shutil.copytree(ROOT / recorded, tmp_path / recorded)
     runpy.run_path(str(ROOT / "experiments/record_results.py"))["record"](tmp_path)
-    for pattern in ("docs/results*.md", f"{recorded}/tables/*"):
-        made, kept = ({p.name: p.read_bytes() for p in r.glob(pattern)} for r in (tmp_path, ROOT))
-        assert made and made == kept
+    for page in ("docs/results.md", "docs/results-appendix.md"):
+        assert (tmp_path / page).read_bytes() == (ROOT / page).read_bytes()

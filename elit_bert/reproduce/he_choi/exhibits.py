@@ -1,7 +1,7 @@
 """What Figures 3, 4 and 6 show. It takes the models to make, so it is stored beside the results."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.reproduce.datasets import IN_DOMAIN, Splits
 from elit_bert.reproduce.recipes import BASELINE, BERT_ONLY, Recipe
-from elit_bert.reproduce.results import Stored, read_stored
+from elit_bert.reproduce.results import Result, Stored, read_stored
 from elit_bert.reproduce.running.runner import Runner
 from elit_bert.reproduce.store import Job, Store
 from elit_bert.reproduce.study import Study
@@ -53,6 +53,9 @@ class Panel(BaseModel):
 
 class Exhibit(Stored):
     panels: dict[str, Panel]  # by job name
+
+    def is_made_from(self, results: Iterable[Result]) -> bool:
+        return self.fingerprint == digest([result.fingerprint for result in results])
 
 
 Maker = Callable[["Model", Splits], Panel]

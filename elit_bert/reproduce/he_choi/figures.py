@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from statistics import mean
 
@@ -17,7 +18,7 @@ from elit_bert.reproduce.report.descriptions import NO_EVIDENCE, skip_reasons
 from elit_bert.reproduce.report.document import Block, Notes, Picture
 from elit_bert.reproduce.report.text import Text, marked, strong
 from elit_bert.reproduce.results import Result
-from elit_bert.reproduce.store import Job
+from elit_bert.reproduce.store import Job, mixes_releases
 from elit_bert.reproduce.study import Study
 
 _COMPARED = (BASELINE, BERT_ONLY)
@@ -40,8 +41,10 @@ def _shown(
     study: Study, key: str, jobs: Sequence[Job], description: str, remarks: Sequence[Text] = ()
 ) -> list[Block]:
     """The picture that was drawn, and the notes on it."""
-    results = list(filter(None, map(study.result, jobs)))
+    results = study.finished(jobs).values()
     notes: list[Text] = [*skip_reasons(study, jobs), *remarks]
+    if any(result.is_outdated for result in results):
+        notes.insert(0, "‡ This figure shows models of an earlier release.")
     if any(result.still_rising for result in results):
         notes.append("The dev score of some of these models was still rising when training ended.")
     if any(result.data.is_sample for result in results):
@@ -52,18 +55,26 @@ def _shown(
 
 def _not_drawn(study: Study, jobs: Sequence[Job]) -> list[Block]:
     notes = skip_reasons(study, jobs)
-    if any(map(study.result, jobs)):
-        notes.append("The figure has not been drawn yet.")
+    if study.finished(jobs):
+        notes.append("The figure is not drawn, since some of its models have yet to be run.")
     return [Notes(notes)] if notes else []
 
 
 def _stored_panels(study: Study, key: str, jobs: Sequence[Job]) -> list[tuple[Job, Result, Panel]]:
-    exhibit = exhibits.read_exhibit(study, key)
-    return [
-        (job, result, exhibit.panels[job.name])
-        for job in jobs
-        if exhibit and job.name in exhibit.panels and (result := study.result(job))
-    ]
+    """There are none if the exhibit was made from runs that have been replaced since."""
+    if (exhibit := exhibits.read_exhibit(study, key)) is None:
+        return []
+    runs = {job: run for job in jobs if job.name in exhibit.panels and (run := study.result(job))}
+    if not exhibit.is_made_from(runs.values()) or mixes_releases(runs.values()):
+        return []
+    return [(job, result, exhibit.panels[job.name]) for job, result in runs.items()]
+
+
+def _compared_runs(study: Study, dataset: Dataset) -> list[list[Result]]:
+    """The Baseline's and those of \\ BERT, if both have some that can be compared."""
+    recipes = [Recipe("graph", dataset, variant) for variant in _COMPARED]
+    sides = [list(study.results(recipe, study.seeds).values()) for recipe in recipes]
+    return sides if all(sides) and not mixes_releases(chain(*sides)) else []
 
 
 def _tagger_title(job: Job, result: Result) -> str:
@@ -110,8 +121,7 @@ def figure5(study: Study, jobs: Sequence[Job]) -> list[Block]:
     for test in (IN_DOMAIN, OUT_OF_DOMAIN):
         for dataset in study.profile.corpora.graphs.values():
             recipes = [Recipe("graph", dataset, variant) for variant in _COMPARED]
-            sides = [list(study.results(recipe, study.seeds).values()) for recipe in recipes]
-            if all(sides):
+            if sides := _compared_runs(study, dataset):
                 panels[_test_title(sides[0][0], dataset, test)] = [
                     _by_length(study, Cell((recipe,), study.seeds, test, metric), colour)
                     for metric in ("lf", "uf")
@@ -154,10 +164,8 @@ def figure6(study: Study, jobs: Sequence[Job]) -> list[Block]:
 
 def figure7(study: Study, jobs: Sequence[Job]) -> list[Block]:
     dataset, panels = study.profile.corpora.ablation, {}
-    sides = [
-        list(study.results(Recipe("graph", dataset, v), study.seeds).values()) for v in _COMPARED
-    ]
-    for test in (IN_DOMAIN, OUT_OF_DOMAIN) if all(sides) else ():
+    sides = _compared_runs(study, dataset)
+    for test in (IN_DOMAIN, OUT_OF_DOMAIN) if sides else ():
         baseline, bert = (_label_scores(results, test) for results in sides)
         gaps = {label: bert[label] - baseline[label] for label in baseline if label in bert}
         ranked = sorted(gaps, key=gaps.__getitem__, reverse=True)
@@ -188,8 +196,10 @@ def layer_figure(study: Study, jobs: Sequence[Job]) -> list[Block]:
     for table in tables.layer_sweep(study):
         (column,) = table.columns
         means = [_mean_score(study, row.cell(column)) for row in table.rows.values()]
-        if sum(not math.isnan(score) for score in means) > 1:
-            panels[f"{table.title}: {column.title}"] = [plots.Curve("", means, plots.RED)]
+        runs = study.finished(table.jobs()).values()
+        if sum(not math.isnan(score) for score in means) > 1 and not mixes_releases(runs):
+            mark = "‡" if any(run.is_outdated for run in runs) else ""
+            panels[f"{table.title}: {column.title}{mark}"] = [plots.Curve("", means, plots.RED)]
     if not panels:
         return []
     ticks = list(map(str, study.profile.swept_layers))

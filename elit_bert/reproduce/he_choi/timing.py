@@ -7,7 +7,8 @@ from elit_bert.reproduce.datasets import NEWS, TEXT
 from elit_bert.reproduce.profiles import Profile
 from elit_bert.reproduce.published import published
 from elit_bert.reproduce.recipes import PLUS_BERT, Recipe
-from elit_bert.reproduce.report.descriptions import duration, skip_reasons
+from elit_bert.reproduce.report.cells import time_cell
+from elit_bert.reproduce.report.descriptions import skip_reasons
 from elit_bert.reproduce.report.document import Block, Grid, Notes
 from elit_bert.reproduce.report.text import Content, Number
 from elit_bert.reproduce.store import Job
@@ -38,12 +39,12 @@ def table14(study: Study, jobs: Sequence[Job]) -> list[Block]:
         time: Content = NOT_RUN
         if results := study.results(recipe, study.seeds).values():
             seconds = mean(result.seconds for result in results)
-            time = Number(duration(seconds), {"hours": round(seconds / 3600, 4)})
+            time = time_cell(seconds, any(result.is_outdated for result in results))
         corpus, hours = paper_row(recipe)
         theirs = Number(f"{hours:g} h", {"hours": hours})
         rows.append([recipe.task, recipe.dataset.title, time, corpus, theirs])
     notes = skip_reasons(study, jobs)
-    if machines := dict.fromkeys(run.hardware for run in filter(None, map(study.result, jobs))):
+    if machines := dict.fromkeys(run.hardware for run in study.finished(jobs).values()):
         notes.append(f"Our hardware: {'; '.join(machines)}.")
     notes.append(f"The paper's hardware: {published('14').corpus}.")
     header = ["Task", "Corpus", "Time", "Paper's corpus", "Paper's time"]

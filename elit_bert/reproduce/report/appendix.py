@@ -21,14 +21,13 @@ from elit_bert.reproduce.store import Job, Store
 _MAIN_METRICS = {"tagger": "xpos", "tree": "las", "graph": "lf", "transition": "las"}
 _OTHER_METRICS = {TAGS: "tags", "lf" + AS_OFFICIAL: "LF by the official scorer"}
 _TEST_TITLES = {IN_DOMAIN: "test", OUT_OF_DOMAIN: "out of domain"}
-_CURVES = {True: "still rising", False: "level", None: "unknown"}
+_CURVES = {True: "still rising", False: "level", None: "not kept (earlier release)"}
 
 Runs = Mapping[Job, Result]
 
 
 def appendix_blocks(store: Store, outcomes: Outcomes, jobs: Sequence[Job]) -> list[Block]:
-    listed = sorted(jobs, key=lambda job: job.name)
-    runs = {job: result for job in listed if (result := store.result(job))}
+    runs = store.finished(sorted(jobs, key=lambda job: job.name))
     blocks = _gaps(outcomes)
     if runs:
         blocks += [*_corpora(runs), *_models(runs), *_runs(runs)]
@@ -59,7 +58,7 @@ def _corpora(runs: Runs) -> list[Block]:
             sizes = map(count_cell, (data.train, data.dev, scored.sentences))
             trivial = plain_cell(scored.trivial[metric])
             title, scorer = _TEST_TITLES.get(test, test), result.config.training.scorer
-            rows[name, test] = [name, data.title, title, *sizes, scorer, trivial]
+            rows.setdefault((name, test), [name, data.title, title, *sizes, scorer, trivial])
     header = ["Runs", "Corpus", "Test set", "Train", "Dev", "Test", "Scorer", "Trivial"]
     text = (
         "Sizes are in sentences. The trivial tagger gives each word its most frequent tag. The "
@@ -75,7 +74,7 @@ def _models(runs: Runs) -> list[Block]:
         name, text = job.name.rpartition("-")[0], describe_model(result)
         if feats := describe_feats(result, job.recipe.dataset):
             text = f"{feats}, {text}"
-        rows[name] = [name, text]
+        rows[name] = [name, f"earlier release: {text}" if result.is_outdated else text]
     grid = Grid("appendix-models", "Models", ["Runs", "Inputs and network"], list(rows.values()))
     text = "Each run's result file holds all of its settings."
     return [Heading(2, "Models"), Paragraph(text), grid]

@@ -3,16 +3,19 @@
 from statistics import mean, stdev
 
 from elit_bert.reproduce.gaps import Cell, Doubt, Gap
+from elit_bert.reproduce.report.descriptions import duration
 from elit_bert.reproduce.report.document import Grid
 from elit_bert.reproduce.report.text import Content, Number
 from elit_bert.reproduce.store import Store
 from elit_bert.reproduce.verdicts import NOT_RUN
 
-_MARKS = {Doubt.RISING: "†", Doubt.UNKNOWN: "‡"}
+_MARKS = {Doubt.RISING: "†", Doubt.OUTDATED: "‡", Doubt.MIXED: "¶"}
 _ONE_SEED = "¹"
 _LEGEND = {
     "†": "† The dev score was still rising when training ended.",
-    "‡": "‡ The result is from a release that did not record whether training had converged.",
+    "‡": "‡ An earlier release stored this result, which is never averaged or compared with a new "
+    "one.",
+    "¶": "¶ The seeds were trained with different settings.",
     _ONE_SEED: "¹ A model has only one seed, so the interval is too narrow.",
 }
 
@@ -61,6 +64,11 @@ def signed_cell(value: float | None, otherwise: str = "") -> Content:
 
 def plain_cell(value: float) -> Number:
     return Number(f"{value:.2f}", {"": round(value, 2)})
+
+
+def time_cell(seconds: float, is_outdated: bool) -> Number:
+    mark, note = (_MARKS[Doubt.OUTDATED], Doubt.OUTDATED.value) if is_outdated else ("", "")
+    return Number(duration(seconds) + mark, {"hours": round(seconds / 3600, 4), "note": note})
 
 
 def count_cell(value: int) -> Number:

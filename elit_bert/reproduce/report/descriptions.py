@@ -1,6 +1,6 @@
 """Say in words what a stored run was."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from elit_bert.config import Config
 from elit_bert.reproduce.datasets import OUT_OF_DOMAIN, RELEASED_FEATS, Dataset
@@ -15,6 +15,24 @@ NO_EVIDENCE = (
 def skip_reasons(store: Store, jobs: Iterable[Job]) -> list[str]:
     reasons = (store.skipped[job.name] for job in jobs if job.name in store.skipped)
     return [f"Skipped: {reason}." for reason in dict.fromkeys(reasons)]
+
+
+def describe_progress(store: Store, jobs: Sequence[Job]) -> str | None:
+    """What is lacking; None if every job has a current result."""
+    finished = store.finished(jobs)
+    outdated = sum(result.is_outdated for result in finished.values())
+    current = len(finished) - outdated
+    if current == len(jobs):
+        return None
+    if current:
+        text = (
+            f"Only {current} of the {len(jobs)} runs {'has' if current == 1 else 'have'} been made"
+        )
+    else:
+        text = "This has not been run"
+    if outdated:
+        return f"{text} with this release. Results marked ‡ are an earlier release's."
+    return f"{text}."
 
 
 def describe_corpus(result: Result, dataset: Dataset, tests: Iterable[str] = ()) -> str:

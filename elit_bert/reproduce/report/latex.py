@@ -25,6 +25,7 @@ _SIGNS = {
     "†": r"\textsuperscript{\dag}",
     "‡": r"\textsuperscript{\ddag}",
     "¹": r"\textsuperscript{1}",
+    "¶": r"\textsuperscript{\P}",
     "§": r"\S{}",
     "ß": r"\ss{}",
     "æ": r"\ae{}",

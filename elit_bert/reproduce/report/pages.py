@@ -1,6 +1,5 @@
 """The report and its appendix, made from stored results alone."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from elit_bert.reproduce.catalog import EXPERIMENTS, Experiment, select_experiments
 from elit_bert.reproduce.report import summary
 from elit_bert.reproduce.report.appendix import appendix_blocks
+from elit_bert.reproduce.report.descriptions import describe_progress
 from elit_bert.reproduce.report.document import Block, Heading, Paragraph, write_page
 from elit_bert.reproduce.report.table_files import write_tables
 from elit_bert.reproduce.report.text import Span, link, marked, strong
@@ -28,8 +28,13 @@ class Pages(NamedTuple):
     appendix: list[Block]
 
 
-def build_pages(study: Study, report: Path, appendix: Path, asked: Sequence[Experiment]) -> Pages:
-    """The paths are those of the Markdown files, which link to each other."""
+def build_pages(
+    study: Study, report: Path, appendix: Path, asked: Sequence[Experiment], on_tables: str
+) -> Pages:
+    """The paths are those of the Markdown files, which link to each other.
+
+    `on_tables` is a sentence that says where the LaTeX and CSV files are.
+    """
     profile, outcomes = study.profile, summary.judge_claims(study)
     shown = _experiments_to_show(study, asked)
     jobs = list(dict.fromkeys(job for experiment in shown for job in experiment.jobs(study)))
@@ -41,13 +46,11 @@ def build_pages(study: Study, report: Path, appendix: Path, asked: Sequence[Expe
         " gives every interval and verdict. ",
         _progress(study, jobs),
     ]
-    tables = os.path.relpath(study.folder / "tables", report.parent)
     further: list[str | Span] = [
         "The ",
         link("appendix", appendix.name),
-        " has every gap behind the verdicts, and every run. Each table is also in ",
-        Span(f"{tables}/", "code"),
-        " as LaTeX and as CSV.",
+        " has every gap behind the verdicts, and every run. ",
+        *marked(on_tables),
     ]
     blocks: list[Block] = [
         Heading(1, "Do the papers' findings hold?"),
@@ -70,7 +73,8 @@ def build_pages(study: Study, report: Path, appendix: Path, asked: Sequence[Expe
 
 def write_report(study: Study, asked: Sequence[Experiment]) -> Path:
     report, appendix = study.root / "report.md", study.root / "report-appendix.md"
-    pages = build_pages(study, report, appendix, asked)
+    on_tables = f"Each table is also in `{study.profile.name}/tables/` as LaTeX and as CSV."
+    pages = build_pages(study, report, appendix, asked, on_tables)
     write_page(pages.report, report)
     write_page(pages.appendix, appendix)
     write_tables([*pages.report, *pages.appendix], study.folder / "tables")
@@ -88,7 +92,5 @@ def _experiments_to_show(study: Study, asked: Sequence[Experiment]) -> list[Expe
 
 
 def _progress(study: Study, jobs: Sequence[Job]) -> Span:
-    done = sum(study.result(job) is not None for job in jobs)
-    if done == len(jobs):
-        return Span(f"All {done} runs have been made.")
-    return strong(f"Only {done} of the {len(jobs)} runs have been made; the tables say which.")
+    lacking = describe_progress(study, jobs)
+    return strong(lacking) if lacking else Span(f"All {len(jobs)} runs have been made.")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import mean
 
-from elit_bert.reproduce.datasets import GOLD_FEATS
+from elit_bert.reproduce.datasets import GOLD_FEATS, Dataset
 from elit_bert.reproduce.gaps import measure_gap
 from elit_bert.reproduce.layout import Column, Row, Table
 from elit_bert.reproduce.published import PublishedRow
@@ -19,6 +19,7 @@ from elit_bert.reproduce.report.descriptions import (
 )
 from elit_bert.reproduce.report.document import Block, Grid, Heading, Notes
 from elit_bert.reproduce.report.text import Content, Number, Text, as_plain, marked, strong
+from elit_bert.reproduce.results import Result
 from elit_bert.reproduce.store import Store
 
 _MOST_COLUMNS_BESIDE = 4  # A wider table has the published rows below ours.
@@ -44,9 +45,10 @@ def table_blocks(store: Store, tables: Sequence[Table], title: str) -> list[Bloc
 class _Section:
     def __init__(self, store: Store, table: Table) -> None:
         self._store, self._table, self._theirs = store, table, table.published
-        self._runs = {job: result for job in table.jobs() if (result := store.result(job))}
-        # Any one result of each dataset speaks for its data.
-        self._examples = {job.recipe.dataset: result for job, result in self._runs.items()}
+        self._runs = store.finished(table.jobs())
+        self._examples: dict[Dataset, Result] = {}  # The first result speaks for its data.
+        for job, result in self._runs.items():
+            self._examples.setdefault(job.recipe.dataset, result)
         self._is_sample = any(result.data.is_sample for result in self._runs.values())
         self._has_scores = any(row.scores for row in self._theirs.rows)
 
@@ -99,7 +101,7 @@ class _Section:
 
     def _our_cells(self, row: Row) -> list[Content]:
         title, table = row.title, self._table
-        if GOLD_FEATS in self._feats_read([row]):
+        if self._feats_read([row]) == [GOLD_FEATS]:
             title += f" ({GOLD_FEATS})"
         cells = [row.cell(column) for column in table.columns]
         return [title, *(score_cell(self._store, cell, table.shows_deviations) for cell in cells)]
@@ -154,11 +156,15 @@ class _Section:
 
     def _inputs(self) -> list[str]:
         if feats := self._feats_read(list(self._table.rows.values())):
-            return [f"Morphology reads {' or '.join(feats)}."]
+            sources = [
+                f"{each} in the runs marked ‡" if each == GOLD_FEATS else each for each in feats
+            ]
+            return [f"Morphology reads {', or '.join(sources)}."]
         for job, run in self._runs.items():
             if job.recipe.variant == BASELINE:
                 inputs, scorer = ", ".join(describe_inputs(run)), run.config.training.scorer
-                return [f"Our Baseline reads: {inputs}. The scorer is {scorer}."]
+                whose = "The earlier release's" if run.is_outdated else "Our"
+                return [f"{whose} Baseline reads: {inputs}. The scorer is {scorer}."]
         return []
 
     def _feats_read(self, rows: Sequence[Row]) -> list[str]:
