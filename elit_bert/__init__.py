@@ -21,6 +21,7 @@ from elit_bert.api import (
 )
 from elit_bert.corpus.sentence import Edge, Sentence, Token
 from elit_bert.errors import ElitBertError, InputError
+from elit_bert.reproduce.api import compare
 
 if TYPE_CHECKING:
     from elit_bert.tasks.model import Model
@@ -35,6 +36,7 @@ __all__ = [
     "Pipeline",
     "Sentence",
     "Token",
+    "compare",
     "convert",
     "embed",
     "evaluate",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from elit_bert import __version__
-from elit_bert.cli import commands
+from elit_bert.cli import commands, compare
 from elit_bert.corpus.formats import INPUT_FORMATS, OUTPUT_FORMATS
 from elit_bert.corpus.limits import MAX_WORDS, ON_ERROR
 from elit_bert.corpus.pictures import DRAWINGS
@@ -40,6 +40,7 @@ def build_parser() -> ArgumentParser:
     _convert(command(commands.convert))
     _embed(command(commands.embed))
     _reproduce(command(commands.reproduce))
+    _compare(command(compare.compare))
     _export(command(commands.export))
     command(commands.doctor).add_argument(
         "--gpu", action="store_true", help="also compare every network's values with the CPU's"
@@ -58,11 +59,23 @@ def _train(parser: ArgumentParser) -> None:
     add("--train", nargs="+", action="extend", required=True, metavar="FILE")
     add("--dev", metavar="FILE", help="picks the best model (default: held out from --train)")
     add("--out", required=True, metavar="DIR", help="the model's folder")
+    add("--seed", type=int, metavar="N")
+    add("--force", action="store_true", help="replace the model in --out")
+    _training(parser)
+
+
+def _compare(parser: ArgumentParser) -> None:
+    compare.add_arguments(parser, _seeds, _setting)
+    _training(parser)
+    _cluster(parser)
+
+
+def _training(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--init", metavar="MODEL", help="go on from this model, extending its labels")
     add("--preset", choices=("paper", "fast"), default="fast", help="default: fast")
     add("--config", metavar="FILE.toml", help="settings, applied over the preset")
     _settings(parser, "one setting")
-    add("--seed", type=int, metavar="N")
     add(
         "--max-minutes",
         type=float,
@@ -76,7 +89,6 @@ def _train(parser: ArgumentParser) -> None:
     _flair(parser)
     add("--skip-invalid", action="store_true", help="leave out invalid or overlong sentences")
     _max_words(parser)
-    add("--force", action="store_true", help="replace the model in --out")
     _reading(parser)
     _hardware(parser)
 

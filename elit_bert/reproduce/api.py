@@ -1,13 +1,20 @@
 """The commands `reproduce` and `compare`, each as one function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from elit_bert import runtime
-from elit_bert.corpus.sources import PathLike
+from elit_bert import api, runtime
+from elit_bert.corpus.limits import MAX_WORDS, Limits
+from elit_bert.corpus.sources import PathLike, Source, SourceReader
 from elit_bert.errors import InputError
 from elit_bert.shards import Shard
+
+if TYPE_CHECKING:
+    from elit_bert.reproduce.comparison.page import Scores
+
+COMPARED_TASKS = ("joint", "tagger", "tree", "graph", "transition")
+DEFAULT_SEEDS = (1, 2, 3)
 
 
 def reproduce(
@@ -49,3 +56,78 @@ def reproduce(
         driver.report()
     else:
         raise InputError(f"action is run, dry-run, download or report, not {action!r}")
+
+
+def compare(
+    task: str,
+    train: Source,
+    out: PathLike,
+    *,
+    test: Source,
+    dev: Source | None = None,
+    seeds: Sequence[int] = DEFAULT_SEEDS,
+    variants: Mapping[str, Mapping[str, Any]] | None = None,
+    preset: str = "fast",
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    init: PathLike | None = None,
+    bert: PathLike | None = None,
+    language: str | None = None,
+    int8: bool = False,
+    vectors: PathLike | None = None,
+    flair: Sequence[PathLike] | None = None,
+    max_minutes: float | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    max_words: int = MAX_WORDS,
+    skip_invalid: bool = False,
+    force: bool = False,
+    show: Callable[[str], object] | None = None,
+) -> "Scores":
+    r"""Train Baseline, \BERT and +BERT with each seed, and write their report into `out`.
+
+    `variants` has settings by the name of a row to add or change. The other arguments are those of
+    `train`, and hold for every row. `show` is given the main tables as text. Returns the scores of
+    each seed, by test file, row and metric. Called again, it runs only what is missing.
+    """
+    if task not in COMPARED_TASKS:
+        raise InputError(f"compare takes one of {', '.join(COMPARED_TASKS)}, not {task!r}")
+    if not seeds or not all(isinstance(seed, int) and seed >= 0 for seed in seeds):
+        raise InputError(f"seeds are whole numbers, such as 1, 2, 3, not {seeds!r}")
+    named = {
+        "inputs.bert": bert and str(bert),
+        "inputs.language": language,
+        "inputs.int8": int8 or None,
+        "inputs.vectors": vectors and str(vectors),
+        "training.max_minutes": max_minutes,
+    }
+    if flair is not None:
+        named["inputs.flair_forward"], named["inputs.flair_backward"] = api._flair_pair(flair)
+    earlier = None if init is None else Path(init).absolute()
+    shared = api._configure(task, preset, config, settings, named, earlier)
+    # This task's presets read no BERT, but a comparison does unless it is told not to.
+    is_open = (
+        bert is None and "inputs.bert" not in (settings or {}) and shared.inputs.bert == "none"
+    )
+    if task == "transition" and shared.transition.model == "neural" and is_open:
+        shared = shared.updated({"inputs.bert": "auto"})
+    runtime.set_threads(threads)
+    from elit_bert.cluster import open_cluster
+    from elit_bert.reproduce.comparison.corpus import read_splits
+    from elit_bert.reproduce.comparison.driver import claim_folder, run_comparison
+    from elit_bert.reproduce.comparison.plan import Plan, plan_models
+    from elit_bert.reproduce.comparison.runner import ComparisonRunner
+    from elit_bert.tasks.catalog import find_task
+
+    kind, reader = find_task(task), SourceReader(format, encoding)
+    splits = read_splits(kind, train, dev, test, reader, Limits(max_words), skip_invalid)
+    models = plan_models(kind, shared, variants or {}, splits, earlier)
+    plan = Plan(splits, models, tuple(dict.fromkeys(seeds)), earlier, max_words)
+    claim_folder(Path(out), force)
+    runner = ComparisonRunner(plan, Path(out), device)
+    with open_cluster(scheduler, workers, threads) as cluster:
+        return run_comparison(runner, cluster, device, force, show).scores()

@@ -35,7 +35,7 @@ class Scored(BaseModel):
     trivial: dict[str, float]
     lengths: str
     counts: dict[str, str]  # by metric: each sentence's hits, then its total
-    labels: dict[str, str]  # for graphs, by label: matched, gold and predicted edges
+    labels: dict[str, str]  # by label: matched, gold and predicted; `reproduce` keeps a graph's
 
     def sentence_counts(self, metric: str) -> np.ndarray:
         return _numbers(self.counts[metric]).reshape(-1, 2)  # [sentences, 2]

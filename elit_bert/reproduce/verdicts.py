@@ -28,6 +28,11 @@ def is_small(gap: Gap) -> str:
     return FAILS if gap.low > EQUAL_WITHIN or gap.high < -EQUAL_WITHIN else TOO_CLOSE
 
 
+def obstacle_to(gap: Gap) -> str | None:
+    """The weightiest reason why the gap can give no verdict."""
+    return next((doubt.value for doubt in Doubt if doubt in gap.doubts), None)
+
+
 class Check(NamedTuple):
     """One gap that a claim is about."""
 
@@ -53,9 +58,7 @@ class Evidence(NamedTuple):
     @property
     def obstacle(self) -> str | None:
         """Why it counts towards no verdict."""
-        if self.gap is None:
-            return NOT_RUN
-        return next((doubt.value for doubt in Doubt if doubt in self.gap.doubts), None)
+        return NOT_RUN if self.gap is None else obstacle_to(self.gap)
 
 
 class Outcome(NamedTuple):

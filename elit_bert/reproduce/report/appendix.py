@@ -11,7 +11,7 @@ from elit_bert.reproduce.report.cells import (
     plain_cell,
     signed_cell,
 )
-from elit_bert.reproduce.report.descriptions import describe_feats, describe_model
+from elit_bert.reproduce.report.descriptions import DEV_CURVES, describe_feats, describe_model
 from elit_bert.reproduce.report.document import Block, Grid, Heading, Paragraph
 from elit_bert.reproduce.report.summary import Outcomes, numbered
 from elit_bert.reproduce.report.text import Content
@@ -21,7 +21,6 @@ from elit_bert.reproduce.store import Job, Store
 _MAIN_METRICS = {"tagger": "xpos", "tree": "las", "graph": "lf", "transition": "las"}
 _OTHER_METRICS = {TAGS: "tags", "lf" + AS_OFFICIAL: "LF by the official scorer"}
 _TEST_TITLES = {IN_DOMAIN: "test", OUT_OF_DOMAIN: "out of domain"}
-_CURVES = {True: "still rising", False: "level", None: "not kept (earlier release)"}
 
 Runs = Mapping[Job, Result]
 
@@ -87,7 +86,7 @@ def _runs(runs: Runs) -> list[Block]:
         titles = {main: main.upper(), **_OTHER_METRICS}
         training: list[Content] = [
             plain_cell(result.dev_score),
-            _CURVES[result.still_rising],
+            DEV_CURVES[result.still_rising],
             count_cell(result.steps),
             count_cell(round(result.seconds)),
         ]

@@ -1,5 +1,6 @@
 """Scores and gaps as the cells of a table, with the marks that qualify them."""
 
+from collections.abc import Sequence
 from statistics import mean, stdev
 
 from elit_bert.reproduce.gaps import Cell, Doubt, Gap
@@ -24,19 +25,24 @@ def score_cell(store: Store, cell: Cell, only_deviation: bool = False) -> Conten
     """The mean over seeds, and their sample standard deviation."""
     if not (scores := cell.scores(store)):
         return "n/a" if cell.runs(store)[0] else NOT_RUN
-    parts = {} if only_deviation else {"": round(mean(scores), 2)}
-    if len(scores) > 1:
-        parts["sd"] = round(stdev(scores), 2)
-    if not parts:
+    if only_deviation and len(scores) == 1:
         return "one seed"
-    text = " ".join(f"± {value:.2f}" if key else f"{value:.2f}" for key, value in parts.items())
-    doubts = [doubt for doubt in _MARKS if doubt in cell.doubts(store)]
-    text += "".join(_MARKS[doubt] for doubt in doubts)
+    figures, found = mean_cell(scores, only_deviation), cell.doubts(store)
+    doubts = [doubt for doubt in _MARKS if doubt in found]
+    text = figures.text + "".join(_MARKS[doubt] for doubt in doubts)
     notes = [doubt.value for doubt in doubts]
     if len(scores) < len(cell.seeds):
         notes.append(f"{len(scores)} of {len(cell.seeds)} seeds")
         text += f" ({len(scores)}/{len(cell.seeds)})"
-    return Number(text, {**parts, "note": "; ".join(notes)})
+    return Number(text, {**figures.parts, "note": "; ".join(notes)})
+
+
+def mean_cell(scores: Sequence[float], only_deviation: bool = False) -> Number:
+    parts = {} if only_deviation else {"": round(mean(scores), 2)}
+    if len(scores) > 1:
+        parts["sd"] = round(stdev(scores), 2)
+    text = " ".join(f"± {value:.2f}" if key else f"{value:.2f}" for key, value in parts.items())
+    return Number(text, parts)
 
 
 def gap_cell(gap: Gap | None) -> Content:

@@ -1,6 +1,7 @@
 """Say in words what a stored run was."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from elit_bert.config import Config
 from elit_bert.reproduce.datasets import OUT_OF_DOMAIN, RELEASED_FEATS, Dataset
@@ -10,6 +11,7 @@ from elit_bert.reproduce.store import Job, Store
 NO_EVIDENCE = (
     "The shipped sample only shows that the code runs: it is no evidence about the papers."
 )
+DEV_CURVES = {True: "still rising", False: "level", None: "not kept (earlier release)"}
 
 
 def skip_reasons(store: Store, jobs: Iterable[Job]) -> list[str]:
@@ -62,15 +64,17 @@ def describe_inputs(result: Result) -> list[str]:
     inputs, parts = result.config.inputs, []
     if inputs.words:
         key = "lemmas" if inputs.word_key == "lemma" else "words"
-        table = f"{inputs.vectors} (covers {result.data.coverage or 0:.0f}% of {key})"
+        table = f"{_last_name(inputs.vectors)} (covers {result.data.coverage or 0:.0f}% of {key})"
         parts.append("a word table learned from scratch" if inputs.vectors == "none" else table)
         parts += ["spelling"] if inputs.spelling_size else []
     if inputs.flair_forward != "none":
         files = " and ".join(result.flair_files)
-        parts.append(f"Flair ({files or inputs.flair_forward.removesuffix('-forward')})")
+        parts.append(
+            f"Flair ({files or _last_name(inputs.flair_forward).removesuffix('-forward')})"
+        )
     if inputs.bert != "none":
         parts.append(_describe_bert(result.config))
-    if inputs.tags != "none" and result.task != "segmenter":  # Its tags only show the spacing.
+    if inputs.tags != "none":
         parts.append(result.data.tags)
     return parts
 
@@ -86,7 +90,7 @@ def _describe_transition(config: Config) -> str:
     own = config.transition
     facts = [f"predicted {own.tags.upper()}"]
     if config.inputs.vectors != "none":
-        facts.append(f"word vectors and clusters from {config.inputs.vectors}")
+        facts.append(f"word vectors and clusters from {_last_name(config.inputs.vectors)}")
     if config.inputs.bert != "none":
         facts.append(_describe_bert(config))
     scorer = "linear" if own.model == "linear" else f"{own.first_size} and {own.second_size} units"
@@ -99,7 +103,12 @@ def _describe_bert(config: Config) -> str:
         details.append("last piece")
     if config.encoder.bert_after_layer:
         details.append(f"joined after BiLSTM layer {config.encoder.bert_after_layer}")
-    return f"{config.inputs.bert.rpartition('/')[2]} ({', '.join(details)})"
+    return f"{_last_name(config.inputs.bert)} ({', '.join(details)})"
+
+
+def _last_name(path: str) -> str:
+    """A report is passed on, so it shows no folders."""
+    return PurePath(path).name
 
 
 def duration(seconds: float) -> str:

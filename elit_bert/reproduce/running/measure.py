@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from elit_bert.config import Config
-from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.reproduce.datasets import Splits
 from elit_bert.reproduce.results import AS_BIAFFINE, AS_OFFICIAL, TAGS, Scored
 from elit_bert.reproduce.running.trivial import predict_trivially
 from elit_bert.scoring.counts import Count, Counts
-from elit_bert.scoring.scorers import count_sentence, percentages
+from elit_bert.scoring.scorers import SCORERS, count_corpus, count_sentence, percentages
 
 # Those whose counts are kept for each sentence.
 METRICS = {
@@ -18,12 +18,21 @@ METRICS = {
     "graph": ("uf", "lf"),
     "transition": ("las", TAGS, "las" + AS_BIAFFINE),
 }
+COLUMN_METRICS = {
+    "upos": ("upos", "upos_oov"),
+    "xpos": ("xpos", "xpos_oov"),
+    "feats": ("ufeats",),
+    "lemma": ("lemma",),
+    "head": ("uas", "las"),
+    "edges": ("uf", "lf"),
+}
 _JUDGED_COLUMN = {"tagger": "xpos", "tree": "head", "graph": "edges", "transition": "head"}
 
 
 def measure(
     task: str, config: Config, splits: Splits, test: str, predicted: Sequence[Sentence]
 ) -> Scored:
+    """The scores of the papers' tables, beside those of a trivial baseline."""
     train, gold = splits.parts["train"], splits.parts[test]
     known = {token.form for sentence in train for token in sentence}
     counts, trivial = (
@@ -31,15 +40,49 @@ def measure(
         for system in (predicted, predict_trivially(task, train, gold))
     )
     kept = [metric for metric in METRICS[task] if metric in counts[0]]
+    labels = _count_labels(gold, predicted, "lf", "ud") if task == "graph" else {}
+    return _scored(splits, test, counts, kept, labels, _scores(trivial))
+
+
+def measure_columns(
+    columns: Sequence[str],
+    main_metric: str,
+    scorer: str,
+    splits: Splits,
+    test: str,
+    predicted: Sequence[Sentence],
+) -> Scored:
+    """The scores of each column that a model fills and the test set has."""
+    gold = splits.parts[test]
+    known = {token.form for sentence in splits.parts["train"] for token in sentence}
+    scorable = count_corpus(gold, gold, scorer, known)
+    kept = {m: c for c in columns for m in COLUMN_METRICS.get(c, ()) if m in scorable}
+    counts = []
+    for pair in zip(gold, predicted, strict=True):
+        by_column = count_sentence(*pair, scorer, known)
+        counts.append({metric: by_column[column][metric] for metric, column in kept.items()})
+    labels = _count_labels(gold, predicted, main_metric, scorer)
+    return _scored(splits, test, counts, list(kept), labels, trivial={})
+
+
+def _scored(
+    splits: Splits,
+    test: str,
+    counts: Sequence[Counts],
+    kept: Sequence[str],
+    labels: dict[str, str],
+    trivial: dict[str, float],
+) -> Scored:
+    gold = splits.parts[test]
     return Scored(
         sentences=len(gold),
         file_sentences=splits.file_sizes[test],
         digest=splits.digests[test],
         scores=_scores(counts),
-        trivial=_scores(trivial),
+        trivial=trivial,
         lengths=_joined([len(sentence) for sentence in gold]),
         counts={m: _joined([n for found in counts for n in found[m]]) for m in kept},
-        labels=_count_labels(gold, predicted) if task == "graph" else {},
+        labels=labels,
     )
 
 
@@ -65,18 +108,30 @@ def _scores(counts: Sequence[Counts]) -> dict[str, float]:
     return percentages({metric: Count(*map(sum, both)) for metric, both in by_metric.items()})
 
 
-def _count_labels(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str, str]:
-    expected, found = (
-        {
-            (number, word, edge)
-            for number, sentence in enumerate(side)
-            for word, token in enumerate(sentence)
-            for edge in token.word_edges
-        }
-        for side in (gold, predicted)
-    )
-    tallies = [Counter(e.label for *_, e in edges) for edges in (expected & found, expected, found)]
-    return {label: _joined([tally[label] for tally in tallies]) for label in sorted(tallies[1])}
+def _count_labels(
+    gold: Sequence[Sentence], predicted: Sequence[Sentence], metric: str, scorer: str
+) -> dict[str, str]:
+    """By gold label: the matched, gold and predicted tags, arcs or edges that the metric judges."""
+    rules = SCORERS[scorer]
+    matched, in_gold, in_system = tallies = Counter[str](), Counter[str](), Counter[str]()
+    for pair in zip(gold, predicted, strict=True):
+        for tokens in zip(*pair, strict=True):
+            if metric in ("las", "lf") and rules.skip and rules.skip(tokens[0]):
+                continue
+            expected, found = (_decisions(token, metric, rules.subtypes) for token in tokens)
+            matched.update(label for _, label in expected & found)
+            in_gold.update(label for _, label in expected)
+            in_system.update(label for _, label in found)
+    return {label: _joined([tally[label] for tally in tallies]) for label in sorted(in_gold)}
+
+
+def _decisions(token: Token, metric: str, has_subtypes: bool) -> set[tuple[int | None, str]]:
+    """Each is a head, which a tag lacks, and a label."""
+    if metric == "lf":
+        return {(edge.head, edge.label) for edge in token.word_edges}
+    if metric == "las":
+        return {(token.head, token.deprel if has_subtypes else token.deprel.partition(":")[0])}
+    return {(None, getattr(token, metric))}
 
 
 def _joined(numbers: Sequence[int]) -> str:

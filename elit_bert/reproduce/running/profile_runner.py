@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from elit_bert import api
 from elit_bert.config import Config
+from elit_bert.corpus.limits import MAX_WORD_LENGTH, MAX_WORDS, Limits
 from elit_bert.data.finder import CorpusFinder
+from elit_bert.errors import InputError
 from elit_bert.reproduce.datasets import Splits
 from elit_bert.reproduce.profiles import OWN_FLAIR, Profile
 from elit_bert.reproduce.results import Scored
@@ -62,6 +64,7 @@ class ProfileRunner(Runner):
         super().run(job)
 
     def model_input(self, job: Job, gold: Splits) -> Splits:
+        _refuse_unusable(job.recipe.task, self.corpora.whole(job.recipe.dataset) or gold)
         return self.corpora.model_input(job.recipe, gold, self._device)
 
     def _training_options(self, job: Job) -> dict[str, Any]:
@@ -82,6 +85,21 @@ class ProfileRunner(Runner):
         train, dev, out = whole.parts["train"], whole.parts["dev"], self.study.root / "runs" / name
         with self.study.turn_at(name):
             return api.train_charlm(train, out, dev=dev, settings=settings, device=self._device)
+
+
+def _refuse_unusable(task: str, splits: Splits) -> None:
+    """Training would advise flags that `reproduce` lacks, since it must use every sentence."""
+    from elit_bert.tasks.catalog import find_task
+
+    limits, rules = Limits(), find_task(task)
+    too_long = f"a model reads at most {MAX_WORDS:,} words of {MAX_WORD_LENGTH:,} characters each"
+    for name, sentences in splits.parts.items():
+        for sentence in sentences:
+            fault = too_long if limits.fault(sentence) else None
+            if fault := fault or (rules.fault(sentence) if name == "train" else None):
+                raise InputError(
+                    f"{sentence.describe()} cannot be used: {fault}. Correct or remove it there"
+                )
 
 
 def _on_worker(profile: Profile, root: Path, jobs: Sequence[Job], device: str) -> Runner:

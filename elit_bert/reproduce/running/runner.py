@@ -154,8 +154,7 @@ class Runner(ABC):
     def _vector_source(self, job: Job) -> tuple[str, bool, str] | None:
         """The encoder, whether it is quantized, and the corpus, if runs can share their pass."""
         inputs = self.config(job).inputs
-        # A segmenter embeds pieces of raw text, and a mix of layers has a view for each.
-        if inputs.bert == "none" or inputs.mix_layers or job.recipe.task == "segmenter":
+        if inputs.bert == "none" or inputs.mix_layers:  # A mix has a view for each layer.
             return None
         return inputs.bert, inputs.int8, job.recipe.dataset.key
 

@@ -1,0 +1,45 @@
+"""Read the user's files once, for every run of a comparison."""
+
+from pathlib import Path
+
+from elit_bert.corpus.limits import Limits
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sources import Source, SourceReader
+from elit_bert.errors import InputError
+from elit_bert.reproduce.datasets import IN_DOMAIN, Splits
+from elit_bert.tasks import preparation
+from elit_bert.tasks.base import Task
+
+
+def read_splits(
+    task: Task,
+    train: Source,
+    dev: Source | None,
+    test: Source,
+    reader: SourceReader,
+    limits: Limits,
+    skip_invalid: bool,
+) -> Splits:
+    """Without `dev`, that part is empty, and training holds out its own."""
+    sources = {"train": train} if dev is None else {"train": train, "dev": dev}
+    sources |= _test_sets(test)
+    parts: dict[str, list[Sentence]] = {"train": [], "dev": []}
+    sizes = {}
+    for name, source in sources.items():
+        sentences = [sentence for sentence in reader.read(source) if sentence.tokens]
+        parts[name], sizes[name] = limits.select(sentences, skip_invalid), len(sentences)
+        if not parts[name]:
+            is_file = isinstance(source, str | Path)
+            raise InputError(f"{source if is_file else f'the {name} data'} has no sentences")
+    parts["train"] = preparation.valid_sentences(task, parts["train"], skip_invalid)
+    return Splits(preparation.name_sources(parts["train"]), parts, sizes, tags="the files' tags")
+
+
+def _test_sets(test: Source) -> dict[str, Source]:
+    """Each file is scored on its own. Sentences in memory are one set."""
+    items = [test] if isinstance(test, str | Path) else list(test)
+    files = [Path(item) for item in items if isinstance(item, str | Path)]
+    if not files or len(files) < len(items):
+        return {IN_DOMAIN: items}
+    first, *others = (str(path) for path in dict.fromkeys(files))
+    return {IN_DOMAIN: first} | {f"{IN_DOMAIN}{n}": path for n, path in enumerate(others, start=2)}

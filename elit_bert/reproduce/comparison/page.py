@@ -1,0 +1,219 @@
+"""A comparison's report: scores, the gaps between rows, and both by label and by length."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+from elit_bert.corpus.sentence import COLUMN_NAMES
+from elit_bert.reproduce.comparison.plan import Model, Plan
+from elit_bert.reproduce.gaps import Cell, Gap, difference, measure_gap
+from elit_bert.reproduce.report.cells import (
+    count_cell,
+    explain_marks,
+    gap_cell,
+    mean_cell,
+    p_cell,
+    plain_cell,
+    score_cell,
+)
+from elit_bert.reproduce.report.descriptions import DEV_CURVES, describe_model, describe_progress
+from elit_bert.reproduce.report.document import Block, Grid, Heading, Notes, Paragraph, write_page
+from elit_bert.reproduce.report.summary import INTERVALS
+from elit_bert.reproduce.report.table_files import write_tables
+from elit_bert.reproduce.report.text import Content, strong
+from elit_bert.reproduce.running.measure import COLUMN_METRICS
+from elit_bert.reproduce.store import Store
+from elit_bert.reproduce.verdicts import FAILS, HOLDS, NOT_RUN, is_positive, obstacle_to
+from elit_bert.tasks.preparation import name_sources
+
+REPORT_FILE = "report.md"
+_TABLES = ("scores", "gaps", "other-gaps", "labels", "lengths", "models", "runs")
+_LENGTHS = {f"{low}-{low + 9}": range(low, low + 10) for low in range(1, 50, 10)}
+_LENGTHS["51+"] = range(51, sys.maxsize)
+_GAP_HEADER = ["Score", "Model", "Against", "Gain (95% interval)", "p", "Verdict"]
+_VERDICTS = {HOLDS: "better", FAILS: "worse"}
+
+Rows = Iterator[list[Content]]
+Scores = dict[str, dict[str, dict[str, list[float]]]]  # by test set, row and metric; seed by seed
+
+
+class Page:
+    """It reads the store anew each time, so it shows whatever has finished."""
+
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self._plan, self._store, self._models = plan, store, plan.models
+        self._tests = {key: name_sources(part) for key, part in plan.splits.tests.items()}
+        self._first, *self._others = plan.models
+        self._metric = self._first.metric
+
+    @staticmethod
+    def files_in(folder: Path) -> list[Path]:
+        """Those that `write` would replace."""
+        tables = [f"{name}.{suffix}" for name in _TABLES for suffix in ("csv", "tex")]
+        paths = [folder / name for name in (REPORT_FILE, "report.html", *tables)]
+        return [path for path in paths if path.exists()]
+
+    def write(self) -> None:
+        blocks = [*self.summary(), *self._breakdowns(), *self._details()]
+        write_page(blocks, self._store.root / REPORT_FILE)
+        write_tables(blocks, self._store.root)
+
+    def scores(self) -> Scores:
+        def of(model: Model, test: str) -> dict[str, list[float]]:
+            found = {m: self._cell(model, test, m).scores(self._store) for m in self._metrics()}
+            return {metric: by_seed for metric, by_seed in found.items() if by_seed}
+
+        return {
+            title: {model.title: of(model, test) for model in self._models}
+            for test, title in self._tests.items()
+        }
+
+    def summary(self) -> list[Block]:
+        """The scores and the gaps."""
+        plan, main = self._plan, _title(self._metric)
+        blocks: list[Block] = [Heading(1, f"Comparison of {self._first.recipe.task} models")]
+        if lacking := describe_progress(self._store, plan.jobs):
+            blocks.append(Paragraph(strong(lacking)))
+        seeds = f"seed{'s' * (len(plan.seeds) > 1)} {', '.join(map(str, plan.seeds))}"
+        header = ["Model", *map(_title, self._metrics())]
+        text = f"A score is the mean ± the sample standard deviation over {seeds}."
+        if self._others:
+            header += [f"Gain ({main})", "p"]
+            text += " A gain is over the first row, and has its 95% interval in brackets."
+        blocks += self._section("scores", "Scores", text, header, self._score_rows)
+        text = (
+            "A model is better or worse if the whole interval lies on one side of zero. A verdict "
+            "needs three seeds, and runs whose dev scores had stopped rising."
+        )
+        rows = partial(self._gap_rows, [self._metric])
+        return blocks + self._section("gaps", "Gaps", text, _GAP_HEADER, rows)
+
+    def _breakdowns(self) -> list[Block]:
+        main, titles = _title(self._metric), [model.title for model in self._models]
+        text = (
+            f"This is the F1 of each label that {main} judges, the most frequent first. The score "
+            "of a rare label is mostly chance."
+        )
+        header = ["Label", "In gold", *titles]
+        blocks = self._section("labels", "By label", text, header, self._label_rows)
+        text = f"This is {main} by the number of words in the sentence."
+        header = ["Words", "Sentences", *titles, *(f"Gain of {title}" for title in titles[1:])]
+        blocks += self._section("lengths", "By length", text, header, self._length_rows)
+        text = "Even between equal models, about one gap in twenty is significant by chance."
+        rows = partial(self._gap_rows, [m for m in self._metrics() if m != self._metric])
+        return blocks + self._section("other-gaps", "Gaps in other scores", text, _GAP_HEADER, rows)
+
+    def _section(
+        self, name: str, title: str, text: str, header: list[str], rows: Callable[[str], Rows]
+    ) -> list[Block]:
+        """One table for every test set, with a column that names the set if there are several."""
+        if len(self._tests) == 1:
+            listed = [row for test in self._tests for row in rows(test)]
+        else:
+            header = ["Test set", *header]
+            listed = [[label, *row] for test, label in self._tests.items() for row in rows(test)]
+        grid = Grid(name, title, header, listed)
+        return [Heading(2, title), Paragraph(" ".join([text, *explain_marks(grid)])), grid]
+
+    def _score_rows(self, test: str) -> Rows:
+        for model in self._models:
+            cells = [self._cell(model, test, metric) for metric in self._metrics()]
+            row: list[Content] = [model.title, *(score_cell(self._store, cell) for cell in cells)]
+            if self._others:
+                is_first = model is self._first
+                gap = None if is_first else self._gap(model, self._first, test, self._metric)
+                row += [gap_cell(gap), p_cell(gap)]
+            yield row
+
+    def _gap_rows(self, metrics: Sequence[str], test: str) -> Rows:
+        for metric in metrics:
+            for earlier, later in combinations(self._models, 2):
+                if gap := self._gap(later, earlier, test, metric):
+                    names = [_title(metric), later.title, earlier.title]
+                    yield [*names, gap_cell(gap), p_cell(gap), _verdict(gap)]
+
+    def _label_rows(self, test: str) -> Rows:
+        in_gold: Counter[str] = Counter()
+        columns = []
+        for model in self._models:
+            by_label: dict[str, list[float]] = {}
+            runs = self._store.results(model.recipe, self._plan.seeds).values()
+            for run in runs if model.metric == self._metric else ():
+                for label, counts in run.tests[test].label_counts().items():
+                    matched, in_gold[label], predicted = counts.tolist()
+                    f1 = 200 * matched / (in_gold[label] + predicted)
+                    by_label.setdefault(label, []).append(f1)
+            columns.append((by_label, "n/a" if runs else NOT_RUN))
+        for label, count in in_gold.most_common():
+            cells = [mean_cell(its[label]) if label in its else note for its, note in columns]
+            yield [label, count_cell(count), *cells]
+
+    def _length_rows(self, test: str) -> Rows:
+        for title, lengths in _LENGTHS.items():
+            if count := sum(len(s) in lengths for s in self._plan.splits.parts[test]):
+                cells = [self._cell(model, test, self._metric, lengths) for model in self._models]
+                gaps = [measure_gap(self._store, difference(cell, cells[0])) for cell in cells[1:]]
+                scores = [score_cell(self._store, cell) for cell in cells]
+                yield [title, count_cell(count), *scores, *map(gap_cell, gaps)]
+
+    def _details(self) -> list[Block]:
+        finished = self._store.finished(self._plan.jobs)
+        models: dict[str, Sequence[Content]] = {}
+        runs: list[list[Content]] = []
+        for job, run in finished.items():
+            title = job.recipe.variant.title
+            given = ", ".join(COLUMN_NAMES[column] for column in run.given_columns)
+            models[title] = [title, describe_model(run), given or "none"]
+            training = [count_cell(run.steps), count_cell(round(run.seconds))]
+            dev: list[Content] = [plain_cell(run.dev_score), DEV_CURVES[run.still_rising]]
+            runs.append([title, str(job.seed), *dev, *training, job.name])
+        of_models = ["Model", "Inputs and network", "Test columns read, besides FORM"]
+        of_runs = ["Model", "Seed", "Best dev", "Dev curve", "Steps", "Seconds", "Run"]
+        return [
+            Heading(2, "Data and models"),
+            Notes(self._describe_data()),
+            Grid("models", "Models", of_models, list(models.values())),
+            Grid("runs", "Runs", of_runs, runs),
+            Heading(2, "Method"),
+            Paragraph(INTERVALS),
+        ]
+
+    def _describe_data(self) -> list[str]:
+        splits, notes = self._plan.splits, []
+        for key, part in splits.parts.items():
+            if not part:
+                notes.append("Dev: held out from the training data.")
+                continue
+            size = f"{len(part):,}"
+            if len(part) < splits.file_sizes[key]:
+                size += f" of its {splits.file_sizes[key]:,}"
+            role = {"train": "Training", "dev": "Dev"}.get(key, "Test")
+            notes.append(f"{role}: {name_sources(part)}, with {size} sentences.")
+        return [*notes, f"The scorer is {self._first.config.training.scorer}."]
+
+    def _metrics(self) -> list[str]:
+        """Those that some finished run has."""
+        runs = self._store.finished(self._plan.jobs).values()
+        found = {metric for run in runs for test in run.tests.values() for metric in test.scores}
+        known = [metric for metrics in COLUMN_METRICS.values() for metric in metrics]
+        return [metric for metric in known if metric in found or metric == self._metric]
+
+    def _cell(self, model: Model, test: str, metric: str, lengths: range | None = None) -> Cell:
+        return Cell((model.recipe,), self._plan.seeds, test, metric, lengths)
+
+    def _gap(self, model: Model, other: Model, test: str, metric: str) -> Gap | None:
+        terms = difference(self._cell(model, test, metric), self._cell(other, test, metric))
+        return measure_gap(self._store, terms)
+
+
+def _title(metric: str) -> str:
+    return {"ufeats": "UFeats", "lemma": "Lemma"}.get(metric, metric.upper().replace("_", " "))
+
+
+def _verdict(gap: Gap) -> str:
+    if obstacle := obstacle_to(gap):
+        return f"no verdict: {obstacle}"
+    return _VERDICTS.get(is_positive(gap), is_positive(gap))
