@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from elit_bert.api import (
     convert,
+    diagnose,
     embed,
     evaluate,
     export,
     load,
     predict,
+    predict_to,
     read,
     show,
     train,
@@ -20,14 +22,16 @@ from elit_bert.api import (
     write,
 )
 from elit_bert.corpus.sentence import Edge, Sentence, Token
+from elit_bert.data.api import check_data, list_data, prepare_data
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.reproduce.api import compare
+from elit_bert.reproduce.api import reproduce as run_experiments
+from elit_bert.version import __version__
 
 if TYPE_CHECKING:
-    from elit_bert.tasks.model import Model
-    from elit_bert.tasks.pipeline import Pipeline
+    from elit_bert.models.model import Model
+    from elit_bert.models.pipeline import Pipeline
 
-__version__ = "0.1.0"
 __all__ = [
     "Edge",
     "ElitBertError",
@@ -36,14 +40,21 @@ __all__ = [
     "Pipeline",
     "Sentence",
     "Token",
+    "__version__",
+    "check_data",
     "compare",
     "convert",
+    "diagnose",
     "embed",
     "evaluate",
     "export",
+    "list_data",
     "load",
     "predict",
+    "predict_to",
+    "prepare_data",
     "read",
+    "run_experiments",
     "show",
     "train",
     "train_charlm",
@@ -52,6 +63,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("Model", "Pipeline"):  # On demand, because they import MXNet.
-        return getattr(import_module(f"elit_bert.tasks.{name.lower()}"), name)
+    if name in ("Model", "Pipeline"):  # On demand, because they import NumPy.
+        return getattr(import_module(f"elit_bert.models.{name.lower()}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

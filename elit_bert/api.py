@@ -1,30 +1,37 @@
-"""The Python interface. Each command of `elit-bert` is one function here.
+"""The Python interface. Each command is one call of these, or of those in `data` or `reproduce`.
 
-Modules that need MXNet are imported inside the functions, because importing it takes seconds.
+Modules that need NumPy or a runtime are imported inside the functions, since that takes time.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
-from elit_bert import runtime
+from elit_bert.corpus.formats.table import OUTPUT_FORMATS, check_format_name
 from elit_bert.corpus.limits import MAX_WORDS, Limits
-from elit_bert.corpus.pictures import picture_of, write_pictures
+from elit_bert.corpus.pictures import write_pictures
 from elit_bert.corpus.sentence import Sentence
-from elit_bert.corpus.sources import PathLike, Source, SourceReader
+from elit_bert.corpus.sources import PathLike, Source, SourceReader, source_paths
 from elit_bert.corpus.text import read_text
-from elit_bert.corpus.writing import write_corpus
+from elit_bert.corpus.writing import format_named_by, protect_inputs, write_corpus
+from elit_bert.drawing.analysis import picture_of
 from elit_bert.errors import InputError
+from elit_bert.parallel.shards import Shard
+from elit_bert.parallel.threads import set_threads
+from elit_bert.runtimes import open_mxnet, open_runtime, require_mxnet
 from elit_bert.scoring.evaluation import score_files
 from elit_bert.scoring.scorers import paired
-from elit_bert.shards import Shard
 
 if TYPE_CHECKING:
-    from elit_bert.backend import Context
     from elit_bert.config import Config
-    from elit_bert.tasks.model import Model
-    from elit_bert.tasks.pipeline import Pipeline
+    from elit_bert.doctor.installation import Finding
+    from elit_bert.models.model import Model
+    from elit_bert.models.pipeline import Pipeline
+    from elit_bert.predicting.prediction import Prediction
+
+    Models = PathLike | Model | Pipeline | Sequence[PathLike | Model] | None
 
 ENGLISH_MODELS = [Path(__file__).with_name("english") / task for task in ("segmenter", "joint")]
 
@@ -83,19 +90,23 @@ def show(
     output: PathLike = "-",
     *,
     gold: Source | None = None,
+    sentences: tuple[int, int | None] = (1, None),
     to: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
 ) -> None:
     """Draw trees and graphs as `text`, `svg` or `html`; by default as `output`'s name says.
 
-    With `gold`, the differences from it are marked.
+    With `gold`, the differences from it are marked. `sentences` numbers the first and the last.
     """
     reader = SourceReader(format, encoding)
+    first, last = sentences
+    shown = islice(reader.read(source), first - 1, last)
     if gold is None:
-        pictures = (picture_of(sentence) for sentence in reader.read(source))
+        pictures = (picture_of(sentence) for sentence in shown)
     else:
-        pictures = (picture_of(s, g) for g, s in paired(reader.read(gold), reader.read(source)))
+        expected = islice(reader.read(gold), first - 1, last)
+        pictures = (picture_of(s, g) for g, s in paired(expected, shown))
     write_pictures(pictures, output, to, has_gold=gold is not None)
 
 
@@ -130,6 +141,8 @@ def train(
     `config`, `settings`, then the named arguments. `bert="none"` trains without BERT, and `flair`
     is a forward and a backward character model. Called again, an interrupted run resumes.
     """
+    require_mxnet("training")
+    set_threads(threads)  # NumPy reads it when it is imported.
     if task == "charlm":
         raise InputError("a character model is trained by elit_bert.train_charlm")
     named = {
@@ -148,10 +161,10 @@ def train(
     limits = Limits(max_words)
     training = limits.select(reader.read(train), skip_invalid)
     tuning = None if dev is None else limits.select(reader.read(dev), skip_invalid)
-    contexts = [_start(name.strip(), threads) for name in device.split(",")]
+    contexts = [open_mxnet(name.strip(), threads).context for name in device.split(",")]
     if len(set(contexts)) < len(contexts):
         raise InputError(f"--device {device} names a device twice")
-    from elit_bert.tasks.fitting import fit
+    from elit_bert.training.fitting import fit
 
     switches = {"skip_invalid": skip_invalid, "force": force}
     return fit(task, full, training, tuning, Path(out), contexts, init=earlier, **switches)
@@ -177,12 +190,14 @@ def train_charlm(
 
     Returns their files, as `flair` of `train` takes them.
     """
+    require_mxnet("training")
+    set_threads(threads)
     named = {"training.seed": seed, "training.max_minutes": max_minutes}
     full = _configure("charlm", preset, config, settings, named)
     training = list(read_text(train, format, encoding))
     tuning = None if dev is None else list(read_text(dev, format, encoding))
-    context = _start(device, threads)
-    from elit_bert.tasks.charlm import fit_char_models
+    context = open_mxnet(device, threads).context
+    from elit_bert.training.charlm import fit_char_models
 
     return fit_char_models(full, training, tuning, Path(out), context, force)
 
@@ -200,23 +215,25 @@ def load(  # type: ignore[misc]
     *,
     bert: PathLike | None = None,
     int8: bool = False,
+    runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
 ) -> "Model | Pipeline":
     """Open a model's folder, or several as a pipeline; by default the English one that is shipped.
 
     `bert` says where the encoder is, if that has moved. `int8` runs it quantized: faster, on a CPU,
-    and a little less exact.
+    and a little less exact. `runtime` is `mxnet`, `onnx`, or `auto` for the faster one installed.
     """
-    context = _start(device, threads)
-    from elit_bert.tasks.loading import load_model
-    from elit_bert.tasks.model import Model
-    from elit_bert.tasks.pipeline import Pipeline
+    set_threads(threads)
+    from elit_bert.loading import load_model
+    from elit_bert.models.model import Model
+    from elit_bert.models.pipeline import Pipeline
 
     def load_one(model: PathLike | Model) -> Model:
         if isinstance(model, Model):
             return model
-        return load_model(Path(model), context, None if bert is None else str(bert), int8)
+        opened = open_runtime(runtime, Path(model), device, threads)
+        return load_model(Path(model), opened, None if bert is None else str(bert), int8)
 
     if isinstance(path, str | os.PathLike):
         return load_one(Path(path))
@@ -226,7 +243,7 @@ def load(  # type: ignore[misc]
 
 def predict(
     source: Source,
-    models: "PathLike | Model | Pipeline | Sequence[PathLike | Model] | None" = None,
+    models: "Models" = None,
     *,
     bert: PathLike | None = None,
     int8: bool = False,
@@ -237,6 +254,7 @@ def predict(
     max_words: int = MAX_WORDS,
     on_error: str = "stop",
     shard: str | None = None,
+    runtime: str = "auto",
     scheduler: str | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -248,22 +266,56 @@ def predict(
 
     Without models, the shipped English ones run. With a segmenter, plain files are raw text.
     """
-    from elit_bert.tasks.options import Options
+    return _prediction(
+        source,
+        models,
+        bert=bert,
+        int8=int8,
+        max_words=max_words,
+        on_error=on_error,
+        shard=shard,
+        runtime=runtime,
+        scheduler=scheduler,
+        workers=workers,
+        device=device,
+        threads=threads,
+        format=format,
+        encoding=encoding,
+        beam=beam,
+        batch_words=batch_words,
+        keep_existing=keep_existing,
+        probabilities=probabilities,
+    ).sentences()
 
-    options = Options(beam, batch_words, keep_existing, probabilities)
-    limits, part = Limits(max_words, on_error), None if shard is None else Shard.parse(shard)
-    listed: Any = [models] if isinstance(models, str | Path) else getattr(models, "models", models)
-    loading = {"bert": bert, "int8": int8, "device": "cpu" if scheduler else device}
-    pipeline = cast("Pipeline", load(listed, **loading, threads=threads))
-    from elit_bert.tasks.prediction import Prediction
 
-    prediction = Prediction(pipeline, options, limits, format, encoding)
+def predict_to(
+    source: Source,
+    output: PathLike = "-",
+    models: "Models" = None,
+    *,
+    out_dir: PathLike | None = None,
+    to: str | None = None,
+    force: bool = False,
+    **options: Any,
+) -> None:
+    """Write what `predict` gives, with the same options. Called again, a job on files resumes.
 
-    def stream() -> Iterator[Sentence]:
-        with prediction.spread_over(scheduler, workers, device, threads):
-            yield from prediction.run(source, shard=part)
+    With `out_dir`, each input file gets an output there, and finished ones are skipped. `force`
+    lets an output replace an input, or an output of another job.
+    """
+    check_format_name(to, OUTPUT_FORMATS)
+    if not force:
+        protect_inputs(source_paths(source), output)
+    if options.get("probabilities") and (to or format_named_by(output)) != "jsonl":
+        raise InputError("only JSON Lines can hold --probabilities; add --to jsonl")
+    prediction = _prediction(source, models, **options)
+    from elit_bert.predicting.outputs import write_each, write_one
 
-    return stream()
+    with prediction.on_workers():
+        if out_dir is None:
+            write_one(prediction, output, to)
+        else:
+            write_each(prediction, Path(out_dir), to or "conllu", force)
 
 
 def embed(
@@ -290,9 +342,10 @@ def embed(
         raise InputError("say what to embed with: --bert, --flair or both")
     sentences = map(Limits(max_words).enforce, read(source, format=format, encoding=encoding))
     forms = [sentence.forms for sentence in sentences if sentence.tokens]
-    runtime.set_threads(threads)
-    from elit_bert.cluster import open_cluster
-    from elit_bert.embeddings.plan import BertPlan, FlairPlan, Plan, fill_cache
+    require_mxnet("filling the cache for training")
+    set_threads(threads)
+    from elit_bert.parallel.cluster import open_cluster
+    from elit_bert.training.embedding import BertPlan, FlairPlan, Plan, fill_cache
 
     plans: list[Plan] = [] if flair is None else [FlairPlan(*map(_anywhere, _flair_pair(flair)))]
     if bert is not None:
@@ -303,13 +356,66 @@ def embed(
 
 
 def export(
-    model: PathLike, out: PathLike, *, bert: PathLike | None = None, force: bool = False
+    model: PathLike,
+    out: PathLike | None = None,
+    *,
+    bert: PathLike | None = None,
+    force: bool = False,
 ) -> list[Path]:
-    """Write a model's networks and its encoder into the folder `out` as ONNX; return the files."""
-    loaded = load(model, bert=bert, device="cpu")
-    from elit_bert.exporting.networks import export_model
+    """Make a folder from an earlier release open without MXNet; return the files written.
 
-    return export_model(loaded, Path(out), force)
+    With `out`, write the networks and the encoder there instead, as ONNX files for other programs.
+    """
+    require_mxnet("exporting")
+    loaded = load(model, bert=bert, runtime="mxnet", device="cpu")
+    from elit_bert.exporting import export_model
+    from elit_bert.models.description import GRAPHS_FILE
+
+    if out is not None:
+        return export_model(loaded, Path(out), force)
+    if loaded.networks is None:
+        return []
+    loaded.networks.save_graphs(Path(model))
+    return [Path(model, GRAPHS_FILE)]
+
+
+def diagnose(*, gpu: bool = False) -> Iterator["Finding"]:
+    """Check this installation. A finding has a `name`, a `state`, and if it is bad a `remedy`."""
+    from elit_bert.doctor.installation import examine
+
+    return examine(gpu)
+
+
+def _prediction(
+    source: Source,
+    models: "Models",
+    *,
+    bert: PathLike | None = None,
+    int8: bool = False,
+    max_words: int = MAX_WORDS,
+    on_error: str = "stop",
+    shard: str | None = None,
+    runtime: str = "auto",
+    scheduler: str | None = None,
+    workers: int | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    **choices: Any,
+) -> "Prediction":
+    set_threads(threads)
+    from elit_bert.models.options import Options
+    from elit_bert.predicting.prediction import Prediction, Workers
+
+    options = Options(**choices)
+    limits, part = Limits(max_words, on_error), None if shard is None else Shard.parse(shard)
+    listed: Any = [models] if isinstance(models, str | Path) else getattr(models, "models", models)
+    here = "cpu" if scheduler else device  # The workers have the GPUs.
+    loaded = load(listed, bert=bert, int8=int8, runtime=runtime, device=here, threads=threads)
+    remote = Workers(scheduler, workers, runtime, device, threads)
+    pipeline = cast("Pipeline", loaded)
+    return Prediction(source, pipeline, options, limits, part, remote, int8, format, encoding)
 
 
 def _anywhere(name: PathLike) -> str:
@@ -326,27 +432,25 @@ def _configure(
     init: Path | None = None,
 ) -> "Config":
     from elit_bert.config import read_settings
-    from elit_bert.tasks.description import read_description
-    from elit_bert.tasks.presets import preset_config, with_network_of
+    from elit_bert.models.description import read_description
+    from elit_bert.tasks.catalog import find_trainable
+    from elit_bert.tasks.presets import with_network_of
 
-    config = preset_config(task, preset)
+    kind = find_trainable(task)
+    config = kind.preset(preset)
     if init is not None:
         if (earlier := read_description(init)).task != task:
             raise InputError(f"--init needs a {task} model, but {init} is a {earlier.task} model")
         config = with_network_of(config, earlier.config)
     if file is not None:
         config = config.updated(read_settings(file), source=str(file))
-    return config.updated(settings or {}).updated({k: v for k, v in named.items() if v is not None})
+    given = {key: value for key, value in named.items() if value is not None}
+    config = config.updated(settings or {}).updated(given)
+    kind.warn_of_unread_settings(config)
+    return config
 
 
 def _flair_pair(flair: Sequence[PathLike]) -> list[str]:
     if isinstance(flair, str | Path) or len(flair) != 2:
         raise InputError("flair takes two models: the forward one, then the backward one")
     return [str(model) for model in flair]
-
-
-def _start(device: str, threads: int | None) -> "Context":
-    runtime.set_threads(threads)
-    from elit_bert.backend import choose_context
-
-    return choose_context(device)

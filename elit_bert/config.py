@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from elit_bert.errors import InputError
 
 MAX_BEAM = 1024
+Settings = dict[str, Any]  # by `section.name`
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Record = TypeVar("Record", bound=BaseModel)
 Positive = Annotated[int, Field(gt=0)]

@@ -16,10 +16,10 @@ from statistics import median
 import elit_bert
 from common import MODELS, files_of
 from elit_bert.api import ENGLISH_MODELS
-from elit_bert.embeddings.defaults import ENGLISH_BERT
+from elit_bert.inputs.bert.defaults import ENGLISH_BERT
+from elit_bert.models.description import read_description
+from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.datasets import EWT
-from elit_bert.tasks.description import read_description
-from elit_bert.training.run_folder import read_result
 from speed.plot import Point, draw
 from speed.sides import Report, Side, peer_model, score, write_columns
 

@@ -8,9 +8,9 @@ import numpy as np
 import elit_bert
 from common import splits_of, start
 from elit_bert.api import ENGLISH_MODELS
+from elit_bert.models.description import DESCRIPTION_FILE, GRAPHS_FILE, WEIGHTS_FILE
 from elit_bert.reproduce.datasets import EWT_AND_PUD
 from elit_bert.storage.arrays import load_arrays, save_arrays
-from elit_bert.tasks.description import DESCRIPTION_FILE, WEIGHTS_FILE
 from segmenter_on_treebanks import raw_text
 
 # Without BERT, the words and their spelling need more room. The graph and the tagging layer are
@@ -31,7 +31,8 @@ def ship(trained: Path, target: Path) -> None:
     arrays, notes = load_arrays(trained / WEIGHTS_FILE)
     halved = {name: array.astype(np.float16) for name, array in arrays.items()}
     save_arrays(target / WEIGHTS_FILE, halved, notes)
-    shutil.copyfile(trained / DESCRIPTION_FILE, target / DESCRIPTION_FILE)
+    for name in (GRAPHS_FILE, DESCRIPTION_FILE):
+        shutil.copyfile(trained / name, target / name)
 
 
 def main() -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from elit_bert.data.finder import CorpusFinder
 from elit_bert.errors import UnavailableError
+from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.datasets import Dataset, Sizes, Splits, load_splits
-from elit_bert.training.run_folder import read_result
 
 MODELS = Path("results/models")
 

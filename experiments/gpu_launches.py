@@ -10,7 +10,6 @@ Launches inside cuBLAS and cuDNN are not counted. Each figure is the mean of one
 import ctypes
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from typing import Any
 from unittest.mock import patch
@@ -18,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 import elit_bert
-from elit_bert.backend import mx
+from elit_bert.gluon.backend import mx
 from elit_bert.training.network_stage import NetworkStage
 
 MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -32,12 +31,11 @@ MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
 def read_counters() -> np.ndarray:
     mx.nd.waitall()
     names, process = ("dry_launches", "dry_syncs"), ctypes.CDLL(None)
-    counts = [ctypes.c_long.in_dll(process, name).value for name in names]
-    return np.array([*counts, time.perf_counter()])
+    return np.array([ctypes.c_long.in_dll(process, name).value for name in names])
 
 
 def measure(corpus: str, task: str, preset: str, settings: dict[str, Any]) -> np.ndarray:
-    """Return [steps, 3]: launches, waits and seconds."""
+    """Return [steps, 2]: launches and waits."""
     costs, step = [], NetworkStage.step
 
     def counted(stage: NetworkStage, number: int, progress: float, dev: Sequence[float]) -> float:
@@ -55,7 +53,7 @@ def measure(corpus: str, task: str, preset: str, settings: dict[str, Any]) -> np
 
 
 if __name__ == "__main__":
-    print("| Model | Launches | Waits | Host seconds |\n|---|---|---|---|")
+    print("| Model | Launches | Waits |\n|---|---|---|")
     for name, model in MODELS.items():
-        launches, waits, seconds = measure(sys.argv[1], *model).mean(axis=0)
-        print(f"| {name} | {launches:,.0f} | {waits:,.0f} | {seconds:.2f} |", flush=True)
+        launches, waits = measure(sys.argv[1], *model).mean(axis=0)
+        print(f"| {name} | {launches:,.0f} | {waits:,.0f} |", flush=True)

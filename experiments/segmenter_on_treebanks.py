@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import elit_bert
 from common import minutes, splits_of, start
 from elit_bert import Sentence
-from elit_bert.embeddings.defaults import CHINESE_BERT
+from elit_bert.inputs.bert.defaults import CHINESE_BERT
 from elit_bert.reproduce.alberti.corpora import LANGUAGES
 from elit_bert.reproduce.datasets import EWT, GSD, IN_DOMAIN
 

@@ -154,8 +154,8 @@ try_device() {
 import sys
 from elit_bert import ElitBertError
 try:
-    from elit_bert.backend import choose_context
-    choose_context(sys.argv[1])
+    from elit_bert.runtimes import open_mxnet
+    open_mxnet(sys.argv[1])
 except ElitBertError as error:
     sys.exit(str(error))' "$1"
 }

@@ -9,6 +9,7 @@ import pytest
 import elit_bert
 from elit_bert.reproduce.datasets import Sizes
 from elit_bert.reproduce.profiles import PROFILES
+from elit_bert.runtimes import open_runtime
 from tests.reference.random_bert import write_random_bert
 from tests.support import DEV, REFERENCE, SMALL, TASKS, TRAIN
 
@@ -26,6 +27,16 @@ def isolated_environment(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     return write_random_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(params=["mxnet", "onnx"])
+def runtime(request):
+    return request.param
+
+
+@pytest.fixture
+def cpu_runtime(runtime, tmp_path):
+    return open_runtime(runtime, tmp_path, "cpu")
 
 
 @pytest.fixture

@@ -2,13 +2,14 @@
 
 import inspect
 import json
+import shutil
 
 import pytest
 
 import elit_bert
 from elit_bert.cli.main import main
 from elit_bert.config import Config
-from elit_bert.tasks.description import FORMAT_VERSION
+from elit_bert.models.description import FORMAT_VERSION
 from tests.stored.make import FOLDER, predictions
 from tests.support import TASKS
 
@@ -16,7 +17,7 @@ MODELS = sorted(path.parent for path in FOLDER.glob("format*/*/model.json"))
 READING, HARDWARE = "format encoding", "device threads"
 TRAINING = f"dev preset config settings seed max_minutes force {READING} {HARDWARE}"
 INPUTS = "bert language int8 vectors flair"
-PREDICTING = "bert int8 beam batch_words keep_existing probabilities max_words on_error"
+PREDICTING = "bert int8 runtime beam batch_words keep_existing probabilities max_words on_error"
 CLUSTER = "workers scheduler"
 # Positional arguments in their order, and keywords.
 FUNCTIONS = {
@@ -26,10 +27,19 @@ FUNCTIONS = {
     "evaluate": ("gold system", f"scorer train by against {READING}"),
     "train": ("task train out", f"{TRAINING} {INPUTS} init max_words skip_invalid"),
     "train_charlm": ("train out", TRAINING),
-    "load": ("path", f"bert int8 {HARDWARE}"),
+    "load": ("path", f"bert int8 runtime {HARDWARE}"),
     "predict": ("source models", f"{PREDICTING} shard {CLUSTER} {READING} {HARDWARE}"),
     "embed": ("source bert", f"flair layers pooling int8 max_words {CLUSTER} {READING} {HARDWARE}"),
-    "show": ("source output", f"gold to {READING}"),
+    "show": ("source output", f"gold sentences to {READING}"),
+    "predict_to": ("source output models", "out_dir to force"),
+    "check_data": ("files", f"vectors bert max_words {READING}"),
+    "list_data": ("", ""),
+    "prepare_data": (
+        "release source",
+        f"out jar head_rules converted keep_tags lemma_corpus settings {HARDWARE}",
+    ),
+    "run_experiments": ("profile", f"only seeds results action shard {CLUSTER} {HARDWARE}"),
+    "diagnose": ("", "gpu"),
     "export": ("model out", "bert force"),
     "Token": ("form lemma upos xpos feats head deprel edges misc", ""),
     "Edge": ("head label empty", ""),
@@ -55,8 +65,15 @@ FLAGS = {
 
 
 @pytest.mark.parametrize("folder", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_a_stored_model_predicts_as_it_did(folder, bert):
-    assert predictions(folder, bert) == list(elit_bert.read(folder.with_suffix(".conllu")))
+def test_a_stored_model_predicts_as_it_did(folder, bert, tmp_path):
+    expected = list(elit_bert.read(folder.with_suffix(".conllu")))
+    assert predictions(folder, bert) == predictions(folder, bert, "mxnet") == expected
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    elit_bert.export(copy, bert=bert)
+    assert predictions(copy, bert, "onnx") == expected
+    assert all(
+        path.read_bytes() == (copy / path.name).read_bytes() for path in folder.glob("[mw]*")
+    )
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))

@@ -13,7 +13,7 @@ import pytest
 
 import elit_bert
 from elit_bert import InputError
-from elit_bert.embeddings.static import open_vectors
+from elit_bert.inputs.static.vectors import open_vectors
 from tests.support import DEV, command_line
 
 

@@ -6,15 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
-from elit_bert import __version__
 from elit_bert.cli import commands, compare
-from elit_bert.corpus.formats import INPUT_FORMATS, OUTPUT_FORMATS
+from elit_bert.corpus.formats.table import INPUT_FORMATS, OUTPUT_FORMATS
 from elit_bert.corpus.limits import MAX_WORDS, ON_ERROR
 from elit_bert.corpus.pictures import DRAWINGS
 from elit_bert.data.licensed import RELEASES
-from elit_bert.embeddings.views import POOLINGS
+from elit_bert.inputs.bert.views import POOLINGS
+from elit_bert.runtimes import RUNTIMES
 from elit_bert.scoring.breakdown import BREAKDOWNS
 from elit_bert.scoring.scorers import SCORERS
+from elit_bert.tasks.catalog import TRAINABLE
+from elit_bert.version import __version__
 
 
 def build_parser() -> ArgumentParser:
@@ -55,7 +57,7 @@ def build_parser() -> ArgumentParser:
 
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("task", choices=("joint", "tagger", "tree", "graph", "transition", "segmenter", "charlm"))
+    add("task", choices=TRAINABLE)
     add("--train", nargs="+", action="extend", required=True, metavar="FILE")
     add("--dev", metavar="FILE", help="picks the best model (default: held out from --train)")
     add("--out", required=True, metavar="DIR", help="the model's folder")
@@ -105,6 +107,7 @@ def _predict(parser: ArgumentParser) -> None:
     )
     add("--bert", metavar="NAME|DIR", help="where the model's BERT is, if it has moved")
     _int8(parser)
+    add("--runtime", choices=RUNTIMES, default="auto", help="default: the faster one installed")
     add("--keep-existing", action="store_true", help="fill only _ cells, around given heads")
     add("--batch-words", type=int, metavar="N", help="in one call of a network")
     add("--beam", type=int, metavar="N", help="of a transition parser; 1 is its greedy network")
@@ -153,7 +156,7 @@ def _show(parser: ArgumentParser) -> None:
 def _export(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL")
-    add("-o", "--out", required=True, metavar="DIR")
+    add("-o", "--out", metavar="DIR", help="for files that stand alone (default: update MODEL)")
     add("--bert", metavar="NAME|DIR", help="where the model's BERT is, if it has moved")
     add("--force", action="store_true", help="replace an earlier export")
 

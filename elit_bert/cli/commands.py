@@ -4,19 +4,14 @@ import json
 import logging
 from argparse import Namespace
 from functools import partial
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from elit_bert import api, runtime
+from elit_bert import api
 from elit_bert.cli.scores import format_scores
-from elit_bert.corpus.limits import Limits
-from elit_bert.corpus.sources import SourceReader
-from elit_bert.corpus.writing import format_named_by
+from elit_bert.corpus.writing import protect_inputs
+from elit_bert.data import api as data
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.reproduce import api as studies
-from elit_bert.shards import Shard
-from elit_bert.storage.cache import cache_folder, data_folder
 
 log = logging.getLogger(__name__)
 
@@ -48,24 +43,10 @@ def train(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     """Annotate text or corpus files. Run again with -o or --out-dir, it resumes."""
-    _protect_inputs(arguments, arguments.inputs)
-    from elit_bert.tasks.options import Options
-
-    limits = Limits(arguments.max_words, arguments.on_error)
-    options = Options(**_pick(arguments, "beam", "batch_words", "keep_existing", "probabilities"))
-    if options.probabilities and (arguments.to or format_named_by(arguments.output)) != "jsonl":
-        raise InputError("only JSON Lines can hold --probabilities; add --to jsonl")
-    shard = None if arguments.shard is None else Shard.parse(arguments.shard)
-    loading = _pick(arguments, "bert", "int8", *_HARDWARE)
-    if arguments.scheduler:
-        loading["device"] = "cpu"  # The workers have the GPUs.
-    pipeline = api.load(arguments.model or None, **loading)
-    from elit_bert.cli.predicting import write_each, write_one
-    from elit_bert.tasks.prediction import Prediction
-
-    prediction = Prediction(pipeline, options, limits, **_pick(arguments, *_READING))
-    with prediction.spread_over(**_pick(arguments, *_CLUSTER, *_HARDWARE)):
-        (write_each if arguments.out_dir else write_one)(prediction, arguments, shard)
+    names = ("out_dir", "to", "force", "bert", "int8", "runtime", "max_words", "on_error", "shard")
+    choices = ("beam", "batch_words", "keep_existing", "probabilities")
+    options = _pick(arguments, *names, *choices, *_CLUSTER, *_READING, *_HARDWARE)
+    api.predict_to(arguments.inputs, arguments.output, arguments.model or None, **options)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -78,27 +59,23 @@ def evaluate(arguments: Namespace) -> None:
 def show(arguments: Namespace) -> None:
     """Draw trees and graphs in the terminal, or as SVG or HTML."""
     _protect_inputs(arguments, [arguments.input, *filter(None, [arguments.gold])])
-    reader = SourceReader(**_pick(arguments, *_READING))
-    first, last = arguments.sentences
-    system, gold = (
-        None if name is None else islice(reader.read(name), first - 1, last)
-        for name in (arguments.input, arguments.gold)
-    )
-    api.show(system or (), arguments.output, gold=gold, to=arguments.to)
+    options = _pick(arguments, "gold", "sentences", "to", *_READING)
+    api.show(arguments.input, arguments.output, **options)
 
 
 def export(arguments: Namespace) -> None:
-    """Write a model's networks and its encoder as ONNX."""
+    """Make an older model's folder open without MXNet, or write its networks as ONNX files."""
     files = api.export(arguments.model, arguments.out, **_pick(arguments, "bert", "force"))
-    log.info("wrote %s to %s", ", ".join(path.name for path in files), arguments.out)
+    if files:
+        log.info("wrote %s to %s", ", ".join(path.name for path in files), files[0].parent)
+    else:
+        log.info("%s has no network, and opens without MXNet as it is", arguments.model)
 
 
 def doctor(arguments: Namespace) -> None:
     """Check this installation, and say what to do about each problem."""
-    from elit_bert.doctor import examine
-
     problems = 0
-    for name, state, remedy in examine(arguments.gpu):
+    for name, state, remedy in api.diagnose(gpu=arguments.gpu):
         print(f"{name:<16}{state}", flush=True)
         if remedy:
             print(f"{'':<16}PROBLEM: {remedy}")
@@ -135,34 +112,21 @@ def reproduce(arguments: Namespace) -> None:
 
 def data_list(_: Namespace) -> None:
     """Show which corpora and vectors are present, and how to get the rest."""
-    from elit_bert.data.listing import list_data
-
-    for name, state, detail in list_data():
+    for name, state, detail in data.list_data():
         print(f"{name:<19}{state:<9}{detail}")
 
 
 def data_check(arguments: Namespace) -> None:
     """Report what to know about a corpus before training on it."""
-    from elit_bert.data.check import check_files
-
-    reader = SourceReader(**_pick(arguments, *_READING))
-    files = {name: list(reader.read(name)) for name in arguments.inputs}
-    limits = Limits(arguments.max_words)
-    print("\n".join(check_files(files, limits, arguments.vectors, arguments.bert)))
+    options = _pick(arguments, "vectors", "bert", "max_words", *_READING)
+    print(data.check_data(arguments.inputs, **options))
 
 
 def data_prepare(arguments: Namespace) -> None:
     """Turn a licensed release into the paper's splits."""
-    runtime.set_threads(arguments.threads)
-    from elit_bert.data.jackknife import Jackknife
-    from elit_bert.data.prepare import Preparation
-
-    out = arguments.out or data_folder() or cache_folder("corpora")
-    jackknife = Jackknife(cache_folder("jackknife"), dict(arguments.set), arguments.device)
-    options = _pick(
-        arguments, "release", "source", "jar", "head_rules", "converted", "lemma_corpus"
-    )
-    Preparation(out=out, jackknife=None if arguments.keep_tags else jackknife, **options).run()
+    names = ("out", "jar", "head_rules", "converted", "keep_tags", "lemma_corpus", *_HARDWARE)
+    options = _pick(arguments, *names)
+    data.prepare_data(arguments.release, arguments.source, settings=dict(arguments.set), **options)
 
 
 def _pick(arguments: Namespace, *names: str) -> dict[str, Any]:
@@ -170,8 +134,5 @@ def _pick(arguments: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _protect_inputs(arguments: Namespace, inputs: list[str]) -> None:
-    output = Path(arguments.output)
-    if arguments.force or arguments.output == "-" or not output.is_file():
-        return
-    if any(path.exists() and path.samefile(output) for path in map(Path, inputs)):
-        raise InputError(f"{output} is also an input; pass --force to overwrite it")
+    if not arguments.force:
+        protect_inputs(inputs, arguments.output)

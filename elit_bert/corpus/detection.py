@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
-from elit_bert.corpus import tagged_text
-from elit_bert.corpus.cells import is_number
-from elit_bert.corpus.conll09 import MIN_COLUMNS
-from elit_bert.corpus.conllu import EXTRA_ID
+from elit_bert.corpus.formats import tagged_text
+from elit_bert.corpus.formats.cells import is_number
+from elit_bert.corpus.formats.conll09 import MIN_COLUMNS
+from elit_bert.corpus.formats.conllu import EXTRA_ID
+from elit_bert.corpus.formats.sdp import HEADER
 from elit_bert.corpus.lines import Block, Line
-from elit_bert.corpus.sdp import HEADER
 from elit_bert.corpus.sentence import BLANK
 
 SAMPLE_LINES = 200

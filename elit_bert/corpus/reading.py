@@ -7,8 +7,8 @@ from itertools import chain, dropwhile, islice, tee
 from pathlib import Path
 
 from elit_bert.corpus import detection
-from elit_bert.corpus.brackets import parse_trees
-from elit_bert.corpus.formats import FORMATS, INPUT_FORMATS, check_format_name
+from elit_bert.corpus.formats.brackets import parse_trees
+from elit_bert.corpus.formats.table import FORMATS, INPUT_FORMATS, check_format_name
 from elit_bert.corpus.lines import STANDARD_STREAM, Block, Line, read_lines, split_blocks
 from elit_bert.corpus.paragraphs import Paragraph, split_paragraphs
 from elit_bert.corpus.sentence import Sentence

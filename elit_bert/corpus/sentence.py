@@ -5,23 +5,13 @@ from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.drawing.analysis import picture_of
+from elit_bert.drawing.svg import draw_scrolling
 from elit_bert.storage.cache import digest
 
 BLANK, NO_SPACE = "_", "SpaceAfter=No"
 WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
-COLUMN_NAMES = {
-    "lemma": "lemmas",
-    "upos": "UPOS tags",
-    "xpos": "XPOS tags",
-    "feats": "FEATS",
-    "head": "heads",
-    "deprel": "dependency labels",
-    "edges": "graph edges",
-    "misc": "MISC",
-    "frame": "frames",
-    "projective": "projective heads",
-    "conll09": "CoNLL 2009's other columns",
-}
 
 
 class Edge(NamedTuple):
@@ -53,6 +43,11 @@ class Token:
 
     def has(self, column: str) -> bool:
         return getattr(self, column) not in (BLANK, None, ())
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """Those that are given, by column."""
+        return {column: getattr(self, column) for column in TAG_COLUMNS if self.has(column)}
 
     @property
     def finest_tag(self) -> str:
@@ -97,6 +92,7 @@ class Sentence:
     source: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)
     offset: int = field(default=0, compare=False)  # where `text` begins in raw input
+    has_whole_graph: bool = field(default=False, compare=False)  # even without edges, as in SDP
 
     @classmethod
     def from_forms(cls, forms: Iterable[str]) -> "Sentence":
@@ -152,15 +148,12 @@ class Sentence:
 
     def _repr_html_(self) -> str:
         """Jupyter shows this."""
-        from elit_bert.corpus.pictures import picture_of
-        from elit_bert.drawing.svg import draw_scrolling
-
         return draw_scrolling(picture_of(self))
 
     @property
     def has_graph(self) -> bool:
-        """Whether a graph is given. Only in SDP is a graph without edges an analysis."""
-        return self.format.startswith("sdp") or any(token.edges for token in self.tokens)
+        """Whether a graph is given."""
+        return self.has_whole_graph or any(token.edges for token in self.tokens)
 
     def copy(self) -> "Sentence":
         return replace(

@@ -15,6 +15,15 @@ PathLike: TypeAlias = str | Path
 Source: TypeAlias = PathLike | Iterable[PathLike | Sentence | Sequence[str]]
 
 
+def source_paths(source: Source) -> list[Path]:
+    """The source's paths, if it is nothing but paths. An iterator is left unread."""
+    items = [source] if isinstance(source, str | Path) else source
+    if not isinstance(items, Sequence):
+        return []
+    paths = [Path(item) for item in items if isinstance(item, str | Path)]
+    return paths if len(paths) == len(items) else []
+
+
 @dataclass
 class SourceReader:
     """Reads files that belong together: one that does not show its format has the first's."""

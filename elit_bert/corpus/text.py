@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from elit_bert.corpus.cells import is_number
+from elit_bert.corpus.formats.cells import is_number
 from elit_bert.corpus.lines import read_lines, suggesting_flags
 from elit_bert.corpus.sources import PathLike, Source, SourceReader
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from elit_bert.corpus import json_lines
-from elit_bert.corpus.formats import FORMATS, OUTPUT_FORMATS, check_format_name
+from elit_bert.corpus.columns import COLUMN_NAMES
+from elit_bert.corpus.formats import json_lines
+from elit_bert.corpus.formats.table import FORMATS, OUTPUT_FORMATS, Format, check_format_name
+from elit_bert.corpus.formats.tagged_text import SPACES
 from elit_bert.corpus.lines import STANDARD_STREAM
-from elit_bert.corpus.sdp import HEADER
-from elit_bert.corpus.sentence import BLANK, COLUMN_NAMES, Edge, Sentence
-from elit_bert.corpus.tagged_text import SPACES
+from elit_bert.corpus.sentence import BLANK, Edge, Sentence
 from elit_bert.errors import InputError
 from elit_bert.storage.atomic import atomic_path
 
@@ -27,6 +27,13 @@ def write_corpus(
 ) -> None:
     check_format_name(format, OUTPUT_FORMATS)
     write_texts(render_corpus(sentences, format or format_named_by(path)), path)
+
+
+def protect_inputs(inputs: Iterable[str | Path], output: str | Path) -> None:
+    if output == STANDARD_STREAM or not Path(output).is_file():
+        return
+    if any(path.exists() and path.samefile(output) for path in map(Path, inputs)):
+        raise InputError(f"{output} is also an input; pass --force to overwrite it")
 
 
 def format_named_by(path: str | Path) -> str | None:
@@ -66,12 +73,12 @@ def render_corpus(
         _check_cells(sentence)
         sentence = _adapt(sentence, format)
         dropped |= _losses(sentence, format)
-        header = [HEADER] if number == 1 and format == "sdp2015" else []
-        if format.startswith("sdp") and not sentence.format.startswith("sdp"):
-            # SDP tools expect exactly one comment, a numeric identifier.
+        kind = FORMATS[format]
+        if kind.comments == "identifier" and not _keeps_comments(sentence, kind):
             sentence = replace(sentence, comments=[f"#{20000000 + number}"])
-        end = "\n" if FORMATS[format].has_a_sentence_a_line else "\n\n"
-        yield "\n".join(header + FORMATS[format].render(sentence)) + end
+        header = kind.header if number == 1 else ()
+        end = "\n" if kind.has_a_sentence_a_line else "\n\n"
+        yield "\n".join([*header, *kind.render(sentence)]) + end
     if dropped:
         log.warning(
             "%s cannot hold these, so they are left out: %s", format, ", ".join(sorted(dropped))
@@ -101,8 +108,14 @@ def _adapt(sentence: Sentence, format: str) -> Sentence:
     return sentence
 
 
+def _keeps_comments(sentence: Sentence, kind: Format) -> bool:
+    if kind.comments == "identifier":
+        return FORMATS[sentence.format].comments == "identifier"
+    return kind.comments == "any"
+
+
 def _losses(sentence: Sentence, format: str) -> set[str]:
-    is_sdp, columns = format.startswith("sdp"), FORMATS[format].columns
+    kind, columns = FORMATS[format], FORMATS[format].columns
     losses = {
         name
         for column, name in COLUMN_NAMES.items()
@@ -110,14 +123,16 @@ def _losses(sentence: Sentence, format: str) -> set[str]:
     }
     if "xpos" in columns and not any(t.has("xpos") and t.has("upos") for t in sentence):
         losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.
-    if FORMATS[format].has_a_sentence_a_line and set(SPACES) & set("".join(sentence.forms)):
+    if kind.has_a_sentence_a_line and set(SPACES) & set("".join(sentence.forms)):
         losses.add("spaces within words, which become no-break spaces")
-    if is_sdp and any(len({e.head for e in t.word_edges}) < len(t.word_edges) for t in sentence):
+    if kind.has_one_label_a_pair and any(
+        len({e.head for e in t.word_edges}) < len(t.word_edges) for t in sentence
+    ):
         losses.add("second labels between the same two words")
-    if format != "conllu":
+    if not kind.has_extra_rows:
         losses |= {
             "empty nodes" if r.is_empty_node else "multiword ranges" for r in sentence.extra_rows
         }
-        if sentence.comments and not (is_sdp and sentence.format.startswith("sdp")):
-            losses.add("comments")
+    if sentence.comments and not _keeps_comments(sentence, kind):
+        losses.add("comments")
     return losses

@@ -5,17 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 
+from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
 from elit_bert.corpus.limits import Limits
-from elit_bert.corpus.sentence import (
-    BLANK,
-    COLUMN_NAMES,
-    Sentence,
-    is_projective,
-    tree_fault,
-)
+from elit_bert.corpus.sentence import BLANK, Sentence, is_projective, tree_fault
 
 Labels = dict[str, Counter[str]]  # by column
-_LABELLED = ("upos", "xpos", "deprel", "edges")
+_LABELLED = (*TAG_COLUMNS, "deprel", "edges")
 _LABELS_SHOWN, _SENTENCES_SHOWN = 60, 3
 
 
@@ -44,9 +39,9 @@ def check_files(
 def _coverage_measures(
     vectors: str | None, bert: str | None
 ) -> list[tuple[str, Callable[[Iterable[str]], float]]]:
-    from elit_bert.embeddings import coverage
-    from elit_bert.embeddings.checkpoint import find_checkpoint
-    from elit_bert.embeddings.static import open_vectors
+    from elit_bert.inputs import coverage
+    from elit_bert.inputs.bert.checkpoint import find_checkpoint
+    from elit_bert.inputs.static.vectors import open_vectors
 
     measures: list[tuple[str, Callable[[Iterable[str]], float]]] = []
     if vectors and vectors != "none":

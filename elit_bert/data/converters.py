@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from elit_bert.corpus.brackets import TRACE_TAG, Tree
-from elit_bert.corpus.cells import is_number
+from elit_bert.corpus.formats.brackets import TRACE_TAG, Tree
+from elit_bert.corpus.formats.cells import is_number
 from elit_bert.corpus.lines import Line, split_blocks
 from elit_bert.corpus.reading import parse_corpus
 from elit_bert.corpus.release_lines import read_release_lines

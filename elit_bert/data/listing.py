@@ -6,7 +6,7 @@ from typing import NamedTuple
 from elit_bert.data.finder import CorpusFile, CorpusFinder
 from elit_bert.data.licensed import LICENSED, NOTES_FILE
 from elit_bert.data.supplied import SUPPLIED
-from elit_bert.embeddings.pretrained import local_copy
+from elit_bert.inputs.pretrained import local_copy
 from elit_bert.storage.atomic import read_json
 
 _PRETRAINED = {
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     detail: str
 
 
-def list_data() -> list[Entry]:
+def find_entries() -> list[Entry]:
     finder = CorpusFinder(may_download=False)
     return [*_licensed(finder), *_supplied(finder), *_open(finder), *_pretrained()]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from elit_bert.corpus.brackets import Tree, read_trees
+from elit_bert.corpus.formats.brackets import Tree, read_trees
 from elit_bert.corpus.reading import parse_corpus
 from elit_bert.corpus.release_lines import read_release_lines
 from elit_bert.corpus.sentence import Sentence

@@ -1,1 +1,1 @@
-"""What is predicted from the encoder: each head is a scorer, its loss and its decoding."""
+"""What is predicted: each column's targets and its decoder, on NumPy arrays."""

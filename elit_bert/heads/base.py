@@ -1,33 +1,37 @@
-"""What a task expects of a head."""
+"""What a model expects of a head."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from elit_bert.backend import Backend, HybridBlock, Tensor
 from elit_bert.corpus.sentence import Sentence, Token
 
 IMPOSSIBLE = -1e9  # the score of padding as a head, and of what contradicts a given value
 
 
-class Head(HybridBlock):
-    """Calling a head gives its loss. `annotate` calls its scorers, with a decoder between."""
+class Head(ABC):
+    """Some columns' way into a loss and out of a network's scores. It runs no network itself."""
 
-    columns: tuple[str, ...]  # the Token attributes that `annotate` fills
+    name: str  # of its scoring network, or the first part of their names
+    columns: tuple[str, ...]  # the Token attributes that it fills
+    labels: Sequence[str]
 
+    @abstractmethod
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         """Turn a batch's annotation into the arrays that the loss takes."""
-        raise NotImplementedError
 
-    def hybrid_forward(
-        self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]
-    ) -> Tensor:
-        # states: [length, batch, size], lengths: [batch] -> [1]
-        raise NotImplementedError
 
-    def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
-        """Fill the sentences' empty cells with the best analysis that fits the given ones."""
-        raise NotImplementedError
+class WordHead(Head):
+    """A head that gives each word one label."""
+
+    weight_names: tuple[str, ...] = ()  # of its block's weights that `decode` takes
+
+    @abstractmethod
+    def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *weights: Any) -> None:
+        """Fill the empty cells with the best labels that fit the given ones."""
+        # scores: [length, batch, labels]
 
 
 def mean_weights(counted: np.ndarray) -> np.ndarray:

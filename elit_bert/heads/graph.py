@@ -4,29 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from elit_bert.backend import Backend, Tensor
 from elit_bert.config import HeadConfig
 from elit_bert.corpus.sentence import Edge, Sentence
-from elit_bert.decoding.reachability import tree_edges_needed
-from elit_bert.heads.base import IMPOSSIBLE, mean_weights, rounded
-from elit_bert.heads.biaffine import Arc, ArcLabels, BiaffineHead, edge_matrix
+from elit_bert.heads.arcs import Arc, ArcLabels, BiaffineHead, LabelledArc, edge_matrix
+from elit_bert.heads.base import mean_weights, rounded
+from elit_bert.heads.reachability import tree_edges_needed
 
 
 class GraphHead(BiaffineHead):
     """With `after_tree`, a word that the graph leaves unreachable gets its edge from the tree."""
 
-    columns = ("edges",)
+    name, columns = "graph", ("edges",)
 
-    def __init__(
-        self, input_size: int, labels: ArcLabels, config: HeadConfig, after_tree: bool = False
-    ) -> None:
-        super().__init__(input_size, labels, config)
+    def __init__(self, labels: ArcLabels, config: HeadConfig, after_tree: bool = False) -> None:
+        super().__init__(labels, config)
         self._after_tree = after_tree
         self._per_pair = config.loss_mean == "pair"
         self._attach_all = config.attach_all is True
         # Once every word has its best head, a further one must be more than merely likely.
         self._threshold = config.extra_head_margin if self._attach_all else 0
-        self._ranking_weight, self._edge_bias = config.ranking_weight, config.edge_bias
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         batch, length = len(sentences), 1 + max(map(len, sentences))
@@ -42,44 +38,37 @@ class GraphHead(BiaffineHead):
         weights = mean_weights(candidates) if self._per_pair else candidates / np.float32(words)
         return [edges, weights, *self.label_targets(gold, batch, length)]
 
-    def hybrid_forward(
-        self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]
-    ) -> Tensor:
-        edges, weights, *label_targets = targets
-        scores = self.arcs(states) + self._edge_bias  # [batch, dependent, head]
-        cross_entropy = F.Activation(scores, act_type="softrelu") - scores * edges
-        if self._ranking_weight:
-            # A word's heads must also outscore its other candidates, as in a tree. This is
-            # learned much sooner than the absolute scores.
-            ranks = F.log_softmax(scores + (weights == 0) * IMPOSSIBLE)
-            cross_entropy = cross_entropy - self._ranking_weight * ranks * edges
-        return F.sum(cross_entropy * weights) + self.label_loss(F, states, label_targets)
-
-    def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
-        batch_scores = self.arcs(states).asnumpy() + self._edge_bias  # [batch, dependent, head]
+    def choose_arcs(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> list[Arc]:
         arcs = []
         for row, sentence in enumerate(sentences):
-            scores = batch_scores[row, 1 : len(sentence) + 1, : len(sentence) + 1]
-            np.fill_diagonal(scores[:, 1:], -np.inf)  # No word is its own head.
-            chosen = scores > self._threshold
+            own = scores[row, 1 : len(sentence) + 1, : len(sentence) + 1] + self.config.edge_bias
+            np.fill_diagonal(own[:, 1:], -np.inf)  # No word is its own head.
+            chosen = own > self._threshold
             if self._attach_all:
-                chosen[np.arange(len(sentence)), scores.argmax(axis=1)] = True
+                chosen[np.arange(len(sentence)), own.argmax(axis=1)] = True
             for word, token in enumerate(sentence):
                 if token.edges:
                     chosen[word] = False
                     chosen[word, [edge.head for edge in token.word_edges]] = True
             arcs += [Arc(row, word + 1, head) for word, head in np.argwhere(chosen).tolist()]
+        return arcs
+
+    def write(
+        self, arcs: Sequence[LabelledArc], scores: np.ndarray, sentences: Sequence[Sentence]
+    ) -> None:
         given = [{word for word, t in enumerate(s, start=1) if t.edges} for s in sentences]
-        for arc, (label, chance) in zip(arcs, self.best_labels(states, arcs), strict=True):
-            if arc.dependent not in given[arc.row]:
-                token = sentences[arc.row][arc.dependent - 1]
-                token.edges += (Edge(arc.head, label),)
-                if token.probabilities is not None:
-                    of_edge = np.exp(-np.logaddexp(0, -batch_scores[arc]))  # the sigmoid
-                    by_head = token.probabilities.setdefault("edges", {})
-                    by_head[arc.head] = rounded(of_edge * chance)
-        for sentence, fixed in zip(sentences, given, strict=True) if self._after_tree else ():
-            _connect(sentence, fixed)
+        for arc, label, chance in arcs:
+            if arc.dependent in given[arc.row]:
+                continue
+            token = sentences[arc.row][arc.dependent - 1]
+            token.edges += (Edge(arc.head, label),)
+            if token.probabilities is not None:
+                score = float(scores[arc]) + self.config.edge_bias
+                of_edge = np.exp(-np.logaddexp(0, -score))  # the sigmoid
+                token.probabilities.setdefault("edges", {})[arc.head] = rounded(of_edge * chance)
+        if self._after_tree:
+            for sentence, fixed in zip(sentences, given, strict=True):
+                _connect(sentence, fixed)
 
 
 def _connect(sentence: Sentence, fixed: set[int]) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from elit_bert.corpus.sentence import Sentence, Token
-from elit_bert.decoding.edit_scripts import EditScript, find_script
 from elit_bert.heads.classes import ClassHead
+from elit_bert.heads.edit_scripts import EditScript, find_script
 
 
 def collect_scripts(sentences: Sequence[Sentence]) -> list[str]:
@@ -15,10 +15,8 @@ def collect_scripts(sentences: Sequence[Sentence]) -> list[str]:
 
 
 class LemmaHead(ClassHead):
-    def __init__(
-        self, input_size: int, labels: Sequence[str], first: int = 0, per_sentence: bool = False
-    ) -> None:
-        super().__init__(input_size, "lemma", labels, first, per_sentence)
+    def __init__(self, labels: Sequence[str], first: int = 0, per_sentence: bool = False) -> None:
+        super().__init__("lemma", labels, first, per_sentence)
         self._scripts = [EditScript.from_label(label) for label in labels]
         self._script_ids = {script: index for index, script in enumerate(self._scripts)}
 

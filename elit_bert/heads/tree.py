@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from elit_bert.backend import Backend, Tensor
 from elit_bert.corpus.sentence import BLANK, Sentence
-from elit_bert.decoding.spanning_tree import best_tree
+from elit_bert.heads.arcs import Arc, BiaffineHead, LabelledArc
 from elit_bert.heads.base import IMPOSSIBLE, mean_weights, note_probability, rounded
-from elit_bert.heads.biaffine import Arc, BiaffineHead
+from elit_bert.heads.spanning_tree import best_tree
 
 _LABEL_HINT = 1e4  # More than any score, and far less than a given head.
 
 
 class TreeHead(BiaffineHead):
-    columns = ("head", "deprel")
+    name, columns = "tree", ("head", "deprel")
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         shape = (len(sentences), 1 + max(map(len, sentences)))  # [batch, length]
@@ -29,26 +28,19 @@ class TreeHead(BiaffineHead):
                     gold.append((Arc(row, word, token.head), token.deprel))
         return [padding, heads, mean_weights(known), *self.label_targets(gold, *shape)]
 
-    def hybrid_forward(
-        self, F: Backend, states: Tensor, lengths: Tensor, targets: list[Tensor]
-    ) -> Tensor:
-        padding, heads, weights, *label_targets = targets
-        scores = F.broadcast_add(
-            self.arcs(states), F.expand_dims(padding, 1)
-        )  # [batch, dependent, head]
-        arc_loss = -F.sum(F.pick(F.log_softmax(scores), heads) * weights)
-        return arc_loss + self.label_loss(F, states, label_targets)
-
-    def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
-        scores = self.arcs(states).asnumpy()  # [batch, dependent, head]
+    def choose_arcs(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> list[Arc]:
         arcs = []
         for row, sentence in enumerate(sentences):
             size = len(sentence) + 1
-            own = np.ascontiguousarray(scores[row, :size, :size])
+            own = scores[row, :size, :size].copy()
             self._favour_given(own, sentence)
-            heads = best_tree(own).tolist()
-            arcs += [Arc(row, word, head) for word, head in enumerate(heads, start=1)]
-        for arc, (label, chance) in zip(arcs, self.best_labels(states, arcs), strict=True):
+            arcs += [Arc(row, word, head) for word, head in enumerate(best_tree(own), start=1)]
+        return arcs
+
+    def write(
+        self, arcs: Sequence[LabelledArc], scores: np.ndarray, sentences: Sequence[Sentence]
+    ) -> None:
+        for arc, label, chance in arcs:
             token = sentences[arc.row][arc.dependent - 1]
             if token.head is None:
                 token.head = arc.head

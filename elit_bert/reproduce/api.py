@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from elit_bert import api, runtime
+from elit_bert import api
 from elit_bert.corpus.limits import MAX_WORDS, Limits
 from elit_bert.corpus.sources import PathLike, Source, SourceReader
 from elit_bert.errors import InputError
-from elit_bert.shards import Shard
+from elit_bert.parallel.shards import Shard
+from elit_bert.parallel.threads import set_threads
+from elit_bert.runtimes import require_mxnet
 
 if TYPE_CHECKING:
     from elit_bert.reproduce.comparison.page import Scores
@@ -35,8 +37,10 @@ def reproduce(
 
     `show` is given each table, or the plan, as text.
     """
-    runtime.set_threads(threads)
-    from elit_bert.cluster import open_cluster
+    if action == "run":
+        require_mxnet("running the experiments")
+    set_threads(threads)
+    from elit_bert.parallel.cluster import open_cluster
     from elit_bert.reproduce.profiles import PROFILES
     from elit_bert.reproduce.running.driver import Driver
     from elit_bert.reproduce.study import Study
@@ -94,6 +98,8 @@ def compare(
     `train`, and hold for every row. `show` is given the main tables as text. Returns the scores of
     each seed, by test file, row and metric. Called again, it runs only what is missing.
     """
+    require_mxnet("training")
+    set_threads(threads)
     if task not in COMPARED_TASKS:
         raise InputError(f"compare takes one of {', '.join(COMPARED_TASKS)}, not {task!r}")
     if not seeds or not all(isinstance(seed, int) and seed >= 0 for seed in seeds):
@@ -115,8 +121,7 @@ def compare(
     )
     if task == "transition" and shared.transition.model == "neural" and is_open:
         shared = shared.updated({"inputs.bert": "auto"})
-    runtime.set_threads(threads)
-    from elit_bert.cluster import open_cluster
+    from elit_bert.parallel.cluster import open_cluster
     from elit_bert.reproduce.comparison.corpus import read_splits
     from elit_bert.reproduce.comparison.driver import claim_folder, run_comparison
     from elit_bert.reproduce.comparison.plan import Plan, plan_models

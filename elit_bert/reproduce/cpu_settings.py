@@ -1,8 +1,8 @@
 """The training settings and data sizes of the `cpu` profile."""
 
+from elit_bert.config import Settings
 from elit_bert.reproduce.alberti.corpora import LANGUAGES, UNION
 from elit_bert.reproduce.datasets import Sizes
-from elit_bert.tasks.presets import Settings
 
 # A dozen epochs, where the paper has hundreds, call for small batches, a higher rate that halves
 # sooner, and less dropout. A run ends when dev stops improving; the steps are only a cap.

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from elit_bert.corpus.conll09 import with_predicted_feats
+from elit_bert.corpus.formats.conll09 import with_predicted_feats
 from elit_bert.corpus.reading import read_corpus
 from elit_bert.corpus.sentence import Sentence, content_digest
 from elit_bert.data import licensed

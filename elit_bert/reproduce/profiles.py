@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from elit_bert.config import Config
-from elit_bert.embeddings.defaults import CHINESE_BERT, ENGLISH_BERT
+from elit_bert.config import Config, Settings
+from elit_bert.inputs.bert.defaults import CHINESE_BERT, ENGLISH_BERT
 from elit_bert.reproduce import cpu_settings, datasets
 from elit_bert.reproduce.datasets import Dataset, Sizes
 from elit_bert.reproduce.recipes import Recipe
-from elit_bert.tasks.presets import Settings, preset_config
+from elit_bert.tasks.catalog import preset_config
 
 LARGE_CASED, LARGE_UNCASED = "large-cased", "large-uncased"
 OWN_FLAIR = "trained on the training text"

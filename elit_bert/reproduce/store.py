@@ -65,7 +65,7 @@ class Store:
         """Another process has stored a newer result."""
         self._loaded.pop(job.name, None)
 
-    def turn_at(self, shared: str) -> BaseFileLock:
+    def lock(self, shared: str) -> BaseFileLock:
         """A lock on work that several runs need, so that shards and workers do it only once."""
         (folder := self.root / "runs").mkdir(parents=True, exist_ok=True)
         return FileLock(folder / f".{shared}.lock")

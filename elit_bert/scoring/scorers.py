@@ -5,6 +5,8 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.sentence import WORDS_PER_FEATS, Sentence, Token
 from elit_bert.errors import InputError
 from elit_bert.scoring import counts
@@ -39,9 +41,7 @@ SCORERS = {
 
 def default_scorer(format: str) -> str:
     """The official scorer of the shared task that defined the format."""
-    if format.startswith("sdp"):
-        return "sdp"
-    return name if (name := format.removesuffix("-gold")) in SCORERS else "ud"
+    return FORMATS[format].scorer if format in FORMATS else "ud"
 
 
 def count_corpus(
@@ -70,7 +70,7 @@ def count_sentence(
 ) -> dict[str, Counts]:
     """Every metric of the scorer, under the column that it judges."""
     has_trees, count_graph, skip, subtypes = SCORERS[scorer]
-    found = {c: counts.count_tags(gold, system, c, known_forms) for c in ("upos", "xpos")}
+    found = {c: counts.count_tags(gold, system, c, known_forms) for c in TAG_COLUMNS}
     found["lemma"] = counts.count_lemmas(gold, system)
     if scorer == "ud":
         found["feats"] = counts.count_features(gold, system)

@@ -45,6 +45,17 @@ def load_arrays(path: Path) -> tuple[dict[str, np.ndarray], Any]:
         return arrays, _notes(stored)
 
 
+def check_shapes(arrays: Mapping[str, np.ndarray], shapes: Mapping[str, tuple[int, ...]]) -> None:
+    """Raises ValueError if an array is missing or misshapen. A size of 0 stands for any."""
+    for name, expected in shapes.items():
+        if name not in arrays:
+            raise ValueError(f"{name} is missing")
+        shape = arrays[name].shape
+        sizes = zip(expected, shape, strict=False)
+        if len(expected) != len(shape) or any(size not in (0, found) for size, found in sizes):
+            raise ValueError(f"{name} has shape {shape}, not {expected}")
+
+
 def _checksum(arrays: Mapping[str, np.ndarray], notes: str) -> str:
     checksum = zlib.crc32(notes.encode())
     for name in sorted(arrays):

@@ -30,7 +30,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         with naming(path):
             yield partial
-            with partial.open("rb") as written:
+            with partial.open("ab") as written:  # Windows flushes only what is open for writing.
                 os.fsync(written.fileno())
         partial.replace(path)
     finally:
@@ -46,8 +46,14 @@ def remove_abandoned(path: Path) -> None:
     prefix = _prefix(path)
     for partial in path.parent.glob(f"{glob.escape(prefix)}*.partial"):
         process = partial.name.removeprefix(prefix).partition("-")[0]
-        if process.isdecimal() and not Path("/proc", process).exists():
+        if process.isdecimal() and not _is_running(int(process)):
             partial.unlink(missing_ok=True)
+
+
+def _is_running(process: int) -> bool:
+    import psutil  # Few runs find a partial file.
+
+    return bool(psutil.pid_exists(process))
 
 
 @contextmanager

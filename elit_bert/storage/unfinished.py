@@ -1,14 +1,16 @@
 """A file that is written over several attempts, hidden beside the place where it will go."""
 
-import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from filelock import Timeout
+
 from elit_bert.errors import InputError
 from elit_bert.storage.atomic import naming, read_json, remove_abandoned, write_json
+from elit_bert.storage.locks import temporary_lock
 
 
 class Unfinished:
@@ -39,6 +41,7 @@ class Unfinished:
 
     def finish(self) -> None:
         self._force_to_disk()
+        self.output.close()  # Windows moves no open file.
         self.path.replace(self._target)
         self._notes.unlink(missing_ok=True)
 
@@ -53,24 +56,14 @@ def unfinished(target: Path, wait: bool) -> Iterator[Unfinished]:
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     path = target.with_name(f".{target.name}.unfinished")
-    while True:
-        with naming(target), path.open("ab") as output:
-            try:
-                fcntl.flock(output, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise InputError(f"another process is writing {target}") from None
-            if not _is_at(output, path):  # Its last holder has moved it into place.
-                continue
-            file = Unfinished(target, path, output)
-            try:
-                yield file
-            finally:
-                if _is_at(output, path) and file.notes() is None:
-                    path.unlink()
-            return
-
-
-def _is_at(opened: BinaryIO, path: Path) -> bool:
-    with suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(opened.fileno()), path.stat())
-    return False
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(temporary_lock(path.with_suffix(".lock"), wait))
+        except Timeout:
+            raise InputError(f"another process is writing {target}") from None
+        try:
+            with naming(target), path.open("ab") as output:
+                yield Unfinished(target, path, output)
+        finally:
+            if not path.with_suffix(".notes").exists():
+                path.unlink(missing_ok=True)

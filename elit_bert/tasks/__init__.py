@@ -1,1 +1,1 @@
-"""The tasks, and the model that each of them trains."""
+"""What each task learns from a corpus, with its presets."""

@@ -1,21 +1,48 @@
 """What sets one task apart from another."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from elit_bert.config import Config
+from elit_bert.config import Config, EncoderConfig, Settings, flatten
 from elit_bert.corpus.sentence import Sentence
-from elit_bert.embeddings.defaults import PAPERS_ENCODERS, Encoders
+from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
+from elit_bert.inputs.bert.defaults import PAPERS_ENCODERS, Encoders
+from elit_bert.inputs.features import Vocabularies
 from elit_bert.scoring.counts import Counts
 from elit_bert.scoring.scorers import count_corpus
 
-Vocabularies = dict[str, list[str]]
+log = logging.getLogger(__name__)
 
 
-class Task(ABC):
+class Trainable:
+    """Something that `elit-bert train` can make."""
+
     name: ClassVar[str]
+    presets: ClassVar[dict[str, Settings]]
+    reads: ClassVar[tuple[str, ...]]  # its settings; `training.` stands for a whole section
+
+    def preset(self, name: str) -> Config:
+        if name not in self.presets:
+            known = " and ".join(self.presets)
+            raise InputError(f"unknown preset {name!r}; {self.name} has {known}")
+        return Config().updated(self.presets[name])
+
+    def warn_of_unread_settings(self, config: Config) -> None:
+        usual = [Config(), *map(self.preset, self.presets)]
+        usual_values = {pair for each in usual for pair in flatten(each.model_dump())}
+        unread = [
+            key
+            for key, value in flatten(config.model_dump())
+            if not key.startswith(self.reads) and (key, value) not in usual_values
+        ]
+        if unread:
+            log.warning("a %s model does not read %s", self.name, ", ".join(unread))
+
+
+class Task(Trainable, ABC):
     encoders: ClassVar[Encoders] = PAPERS_ENCODERS  # for a user who names none
 
     @abstractmethod
@@ -29,7 +56,7 @@ class Task(ABC):
     def metrics(self, labels: Vocabularies) -> list[str]:
         """The scores whose mean on the dev data picks the best model."""
 
-    def as_read(
+    def prepare_corpus(
         self, config: Config, train: list[Sentence], dev: list[Sentence]
     ) -> tuple[Config, list[Sentence], list[Sentence]]:
         """The data as the model reads it, if that is not word by word, and settings to match."""
@@ -46,14 +73,18 @@ class Task(ABC):
 class NetworkTask(Task):
     """A task that heads on the shared encoder solve."""
 
+    reads = (
+        *("inputs.", "training."),
+        *(f"encoder.{name}" for name in EncoderConfig.model_fields if name != "tagging_size"),
+    )
     uses_root: ClassVar[bool]  # whether a root position precedes the words
 
     @abstractmethod
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]: ...
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]: ...
 
     def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
         return False
 
-    def as_taught(self, sentences: Sequence[Sentence]) -> Sequence[Sentence]:
+    def mark_unknown_values(self, sentences: Sequence[Sentence]) -> Sequence[Sentence]:
         """The training sentences as the heads' losses should see them."""
         return sentences

@@ -1,19 +1,34 @@
-"""The tasks by name."""
+"""The tasks by name. Each is imported when it is needed, so that `--help` stays quick."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
 
 from elit_bert.errors import InputError
-from elit_bert.tasks.base import Task
-from elit_bert.tasks.graph import GraphTask
-from elit_bert.tasks.joint import JointTask
-from elit_bert.tasks.segmenter.task import SegmenterTask
-from elit_bert.tasks.tagger import TaggerTask
-from elit_bert.tasks.transition.task import TransitionTask
-from elit_bert.tasks.tree import TreeTask
 
-_KINDS = (TaggerTask(), TreeTask(), GraphTask(), JointTask(), TransitionTask(), SegmenterTask())
-TASKS = {task.name: task for task in _KINDS}
+if TYPE_CHECKING:
+    from elit_bert.config import Config
+    from elit_bert.tasks.base import Task, Trainable
+
+TASKS = {
+    "joint": "joint:JointTask",
+    "tagger": "tagger:TaggerTask",
+    "tree": "tree:TreeTask",
+    "graph": "graph:GraphTask",
+    "transition": "transition:TransitionTask",
+    "segmenter": "segmenter.task:SegmenterTask",
+}
+TRAINABLE = TASKS | {"charlm": "charlm:CharLanguageModelling"}
 
 
-def find_task(name: str) -> Task:
-    if name not in TASKS:
-        raise InputError(f"unknown task {name!r}; choose from {', '.join(TASKS)}")
-    return TASKS[name]
+def find_task(name: str) -> "Task":
+    return cast("Task", find_trainable(name, TASKS))
+
+
+def find_trainable(name: str, table: dict[str, str] = TRAINABLE) -> "Trainable":
+    if name not in table:
+        raise InputError(f"unknown task {name!r}; choose from {', '.join(table)}")
+    return cast("Trainable", resolve_name(f"{__package__}.{table[name]}")())
+
+
+def preset_config(task: str, preset: str) -> "Config":
+    return find_trainable(task).preset(preset)

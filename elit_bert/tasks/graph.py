@@ -2,19 +2,36 @@
 
 from collections.abc import Sequence
 
-from elit_bert.config import Config
+from elit_bert.config import Config, Settings
 from elit_bert.corpus.sentence import Sentence, has_column
 from elit_bert.errors import InputError
+from elit_bert.heads.arcs import ArcLabels
 from elit_bert.heads.base import Head
-from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.graph import GraphHead
-from elit_bert.tasks.base import NetworkTask, Vocabularies
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.presets import FAST_PARSER, PAPER_PARSER
+from elit_bert.tasks.tree import TreeTask
 
+FAST_GRAPH: Settings = FAST_PARSER | {
+    "head.child_size": 128,
+    "head.split_subtypes": True,
+    "head.ranking_weight": 1.0,
+    "head.edge_bias": -3.0,
+    "head.attach_all": "auto",
+    "head.extra_head_margin": 1.0,
+}
 _ATTACHED_SHARE = 0.99  # Above this, a word without a head is a slip and not part of the scheme.
 
 
 class GraphTask(NetworkTask):
     name = "graph"
+    presets = {"paper": PAPER_PARSER | {"head.loss_mean": "pair"}, "fast": FAST_GRAPH}
+    reads = (
+        *TreeTask.reads,
+        *("head.loss_mean", "head.ranking_weight", "head.edge_bias"),
+        *("head.extra_head_margin", "head.attach_all"),
+    )
     uses_root = True
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
@@ -33,8 +50,8 @@ class GraphTask(NetworkTask):
         arcs = ((e.head, e.label) for s in sentences for token in s for e in token.word_edges)
         return ArcLabels.collect(arcs)._asdict()
 
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
-        return [GraphHead(input_size, ArcLabels(**labels), config.head)]
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
+        return [GraphHead(ArcLabels(**labels), config.head)]
 
     def metrics(self, labels: Vocabularies) -> list[str]:
         return ["lf"]

@@ -4,27 +4,41 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from elit_bert.config import Config
-from elit_bert.corpus.sentence import (
-    COLUMN_NAMES,
-    Sentence,
-    has_column,
-    has_features,
-    tree_fault,
-)
-from elit_bert.embeddings.defaults import BEST_ENCODERS
+from elit_bert.config import Config, Settings
+from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
+from elit_bert.corpus.sentence import Sentence, has_column, has_features, tree_fault
 from elit_bert.errors import InputError
+from elit_bert.heads.arcs import ArcLabels
 from elit_bert.heads.base import Head
-from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.classes import ClassHead
 from elit_bert.heads.graph import GraphHead
 from elit_bert.heads.lemmas import LemmaHead
 from elit_bert.heads.tree import TreeHead
-from elit_bert.tasks.base import NetworkTask, Vocabularies
-from elit_bert.tasks.graph import GraphTask
-from elit_bert.tasks.tagger import TAG_COLUMNS, TaggerTask
+from elit_bert.inputs.bert.defaults import BEST_ENCODERS
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.graph import FAST_GRAPH, GraphTask
+from elit_bert.tasks.tagger import TaggerTask
 from elit_bert.tasks.tree import TreeTask
 
+_JOINT: Settings = FAST_GRAPH | {
+    "inputs.layers": "inner",
+    "inputs.standardize": True,
+    "encoder.input_dropout": 0.25,
+    "encoder.size": 192,
+    "encoder.dropout": 0.25,
+    "encoder.tagging_size": 384,
+    "head.lemmas": "auto",
+    "head.label_product": "elementwise",
+    "head.label_size": 128,
+    "head.child_size": 64,
+    "head.dropout": 0.2,
+    "training.epochs": 40,
+    "training.batch_words": 800,
+    "training.min_batches": 60,
+    "training.learning_rate": 0.004,
+    "training.average": 0.998,
+}
 _UNKNOWN_FEATS = ""  # `_` would say that the word has none.
 _SWITCHES = {"lemmas": "lemma", "feats": "feats", "tree": "head", "graph": "edges"}
 _TREE, _GRAPH = "tree.", "graph."  # before the names of their labels
@@ -32,6 +46,12 @@ _TREE, _GRAPH = "tree.", "graph."  # before the names of their labels
 
 class JointTask(NetworkTask):
     name = "joint"
+    presets = {"fast": _JOINT}
+    reads = (
+        *GraphTask.reads,
+        *("head.columns", "head.lemmas", "head.feats", "head.tree", "head.graph"),
+        "encoder.tagging_size",
+    )
     uses_root = True
     encoders = BEST_ENCODERS
 
@@ -59,7 +79,7 @@ class JointTask(NetworkTask):
             return config
         return GraphTask().fit_config(config, [s for s in sentences if s.has_graph], source)
 
-    def as_taught(self, sentences: Sequence[Sentence]) -> list[Sentence]:
+    def mark_unknown_values(self, sentences: Sequence[Sentence]) -> list[Sentence]:
         """An empty FEATS is unknown in a file without any, and on a word that has yet no tag."""
         files = _by_file(sentences)
         with_feats = {name for name, file in files.items() if has_features(file)}
@@ -88,22 +108,21 @@ class JointTask(NetworkTask):
         has_tags = any(column in labels for column in (*TAG_COLUMNS, "feats", "lemma"))
         return has_tags and config.encoder.tagging_size > 0
 
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
         def arc_labels(prefix: str) -> ArcLabels:
             return ArcLabels(*(labels[prefix + kind] for kind in ArcLabels._fields))
 
         columns = [column for column in (*TAG_COLUMNS, "feats") if column in labels]
-        tagging_size = config.encoder.tagging_size or input_size
-        heads: list[Head] = [ClassHead(tagging_size, c, labels[c], first=1) for c in columns]
+        heads: list[Head] = [ClassHead(c, labels[c], first=1) for c in columns]
         if config.head.lemmas:
-            heads.append(LemmaHead(tagging_size, labels["lemma"], first=1))
+            heads.append(LemmaHead(labels["lemma"], first=1))
         if config.head.tree:
             # A tree's labels are few, and do not name a child as enhanced ones do.
             plain = config.updated({"head.child_size": 0, "head.split_subtypes": False})
-            heads.append(TreeHead(input_size, arc_labels(_TREE), plain.head))
+            heads.append(TreeHead(arc_labels(_TREE), plain.head))
         if config.head.graph:
             connect = config.head.tree is True and config.head.attach_all is True
-            heads.append(GraphHead(input_size, arc_labels(_GRAPH), config.head, connect))
+            heads.append(GraphHead(arc_labels(_GRAPH), config.head, connect))
         return heads
 
     def metrics(self, labels: Vocabularies) -> list[str]:

@@ -2,19 +2,56 @@
 
 from collections.abc import Sequence
 
-from elit_bert.config import Config
-from elit_bert.corpus.sentence import BLANK, COLUMN_NAMES, Sentence, has_column
+from elit_bert.config import Config, Settings
+from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
+from elit_bert.corpus.sentence import BLANK, Sentence, has_column
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.lemmas import LemmaHead, collect_scripts
 from elit_bert.heads.tags import TagHead
-from elit_bert.tasks.base import NetworkTask, Vocabularies
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.presets import FAST
 
-TAG_COLUMNS = ("upos", "xpos")  # from coarse to fine
+# He and Choi, Table 15. docs/fidelity.md gives the source of what the table leaves out.
+_PAPER_TAGGER: Settings = {
+    "inputs.layers": "last",
+    "encoder.input_dropout": 0.5,
+    "encoder.projection": "square",
+    "encoder.layers": 1,
+    "encoder.size": 256,
+    "encoder.dropout": 0.5,
+    "head.columns": "finest",
+    "head.lemmas": "auto",
+    "head.transition_deviation": 1.0,
+    "head.loss_mean": "sentence",
+    "training.epochs": 150,
+    "training.batch_sentences": 32,
+    "training.optimizer": "sgd",
+    "training.learning_rate": 0.1,
+    "training.clip": 5.0,
+    "training.schedule": "plateau",
+    "training.decay": 0.5,
+    "training.patience": 2,
+    "training.min_learning_rate": 1e-4,
+}
+
+_FAST_TAGGER: Settings = FAST | {
+    "encoder.input_dropout": 0.3,
+    "encoder.layers": 1,
+    "encoder.dropout": 0.25,
+    "head.lemmas": "auto",
+    "training.epochs": 15,
+}
 
 
 class TaggerTask(NetworkTask):
     name = "tagger"
+    presets = {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER}
+    reads = (
+        *NetworkTask.reads,
+        *("head.columns", "head.lemmas", "head.transition_deviation", "head.loss_mean"),
+    )
     uses_root = False
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
@@ -43,14 +80,13 @@ class TaggerTask(NetworkTask):
         }
         return tags | ({"lemma": collect_scripts(sentences)} if config.head.lemmas else {})
 
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
+        per_sentence = config.head.loss_mean == "sentence"
         heads: list[Head] = [
-            TagHead(input_size, column, labels[column], config.head)
-            for column in self.metrics(labels)
+            TagHead(column, labels[column], per_sentence) for column in self.metrics(labels)
         ]
         if "lemma" in labels:
-            per_sentence = config.head.loss_mean == "sentence"
-            heads.append(LemmaHead(input_size, labels["lemma"], per_sentence=per_sentence))
+            heads.append(LemmaHead(labels["lemma"], per_sentence=per_sentence))
         return heads
 
     def metrics(self, labels: Vocabularies) -> list[str]:

@@ -5,14 +5,22 @@ from collections.abc import Sequence
 from elit_bert.config import Config
 from elit_bert.corpus.sentence import Sentence, has_column, tree_fault
 from elit_bert.errors import InputError
+from elit_bert.heads.arcs import ArcLabels
 from elit_bert.heads.base import Head
-from elit_bert.heads.biaffine import ArcLabels
 from elit_bert.heads.tree import TreeHead
-from elit_bert.tasks.base import NetworkTask, Vocabularies
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.presets import FAST_PARSER, PAPER_PARSER
 
 
 class TreeTask(NetworkTask):
     name = "tree"
+    presets = {"paper": PAPER_PARSER | {"training.scorer": "conllx"}, "fast": FAST_PARSER}
+    reads = (
+        *NetworkTask.reads,
+        *("head.arc_size", "head.label_size", "head.label_product", "head.dropout"),
+        *("head.child_size", "head.split_subtypes"),
+    )
     uses_root = True
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
@@ -27,8 +35,8 @@ class TreeTask(NetworkTask):
         arcs = ((t.head, t.deprel) for s in sentences for t in s if t.head is not None)
         return ArcLabels.collect(arcs)._asdict()
 
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
-        return [TreeHead(input_size, ArcLabels(**labels), config.head)]
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
+        return [TreeHead(ArcLabels(**labels), config.head)]
 
     def metrics(self, labels: Vocabularies) -> list[str]:
         return ["las"]

@@ -1,1 +1,1 @@
-"""Stages, schedules and checkpoints. Nothing here knows a task."""
+"""From a corpus to a model folder."""

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from elit_bert import runtime
-from elit_bert.backend import (
+from elit_bert.config import TrainingConfig
+from elit_bert.gluon.backend import (
     Context,
     HybridBlock,
     Tensor,
@@ -16,9 +16,10 @@ from elit_bert.backend import (
     mx,
     named_parameters,
     to_tensor,
+    to_tensors,
 )
-from elit_bert.batching import length_batches
-from elit_bert.config import TrainingConfig
+from elit_bert.inputs.batching import length_batches
+from elit_bert.parallel.threads import release_memory
 from elit_bert.training.convergence import stop_for_stalling
 from elit_bert.training.schedules import learning_rate
 
@@ -30,14 +31,12 @@ _PREDICTION_SPEED_UP = 2.5  # over training, for each word
 class Problem(Protocol):
     """What a task gives the stage."""
 
-    network: HybridBlock  # returns the loss
-    context: Context
     lengths: Sequence[int]  # of the training examples
     dev_words: int
     metric: str
 
     def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
-        """Return the network's arguments for these examples."""
+        """Return the network's arguments for these examples, as nested lists of arrays."""
 
     def evaluate(self) -> float: ...
 
@@ -52,15 +51,19 @@ def seed_step(seed: int, *counters: int) -> np.random.Generator:
 
 
 class NetworkStage:
-    """With `helpers`, each batch is divided between the problem's device and those."""
+    """`network` returns the loss, and lies on the first of the devices that share each batch."""
 
     def __init__(
-        self, problem: Problem, config: TrainingConfig, helpers: Sequence[Context] = ()
+        self,
+        problem: Problem,
+        network: HybridBlock,
+        config: TrainingConfig,
+        contexts: Sequence[Context],
     ) -> None:
-        self._problem, self._config = problem, config
-        self._contexts = [problem.context, *helpers]
-        if helpers:
-            problem.network.collect_params().reset_ctx(self._contexts)
+        self._problem, self._network, self._config = problem, network, config
+        self._contexts = list(contexts)
+        if len(contexts) > 1:
+            network.collect_params().reset_ctx(self._contexts)
         self.metric = problem.metric
         self._epoch_batches = lru_cache(maxsize=1)(self._plan_epoch)
         self._epoch_steps = len(self._epoch_batches(0))
@@ -68,7 +71,7 @@ class NetworkStage:
         self.eval_steps = config.eval_steps or self._epoch_steps
         words_per_step = sum(problem.lengths) / self._epoch_steps
         self.eval_cost = problem.dev_words / words_per_step / _PREDICTION_SPEED_UP
-        self._parameters = dict(sorted(named_parameters(problem.network).items()))
+        self._parameters = dict(sorted(named_parameters(network).items()))
         self._start_optimizer(steps_done=0)
         self._averages = {n: p.data().copy() for n, p in self._parameters.items() if config.average}
 
@@ -106,7 +109,7 @@ class NetworkStage:
             for name, average in self._averages.items():
                 average += (1 - kept) * (self._parameters[name].data() - average)
         if number % _RELEASE_MEMORY_STEPS == 0:
-            runtime.release_memory()
+            release_memory()
         # Waiting here keeps MXNet's queue, and its memory, short.
         return sum(float(loss.asscalar()) for loss in losses)
 
@@ -126,9 +129,9 @@ class NetworkStage:
             part = batch[place :: len(self._contexts)]
             share = sum(lengths[i] for i in part) / sum(lengths[i] for i in batch)
             # A device without a part still runs, with no share, to clear its gradients.
-            arguments = _moved(self._problem.arguments(part or batch[:1], random), context)
+            arguments = to_tensors(self._problem.arguments(part or batch[:1], random), context)
             with mx.autograd.record():
-                losses.append(self._problem.network(*arguments) * share)
+                losses.append(self._network(*arguments) * share)
         mx.autograd.backward(losses)
         return losses
 
@@ -153,7 +156,7 @@ class NetworkStage:
 
     # Trainer.save_states writes a pickle, so the moments are read and set directly.
     def save_state(self) -> dict[str, np.ndarray]:
-        arrays = get_weights(self._problem.network)
+        arrays = get_weights(self._network)
         for index, name in enumerate(self._parameters):
             moments = self._trainer._updaters[0].states.get(index)  # Adam: 2, momentum: 1
             for order, moment in enumerate(moments if isinstance(moments, tuple) else [moments], 1):
@@ -162,7 +165,7 @@ class NetworkStage:
         return arrays | {f"{name}:average": mean.asnumpy() for name, mean in self._averages.items()}
 
     def load_state(self, arrays: dict[str, np.ndarray], steps_done: int) -> None:
-        context = self._problem.context
+        context = self._contexts[0]
         self._put({name: to_tensor(arrays[name], context) for name in self._parameters})
         self._start_optimizer(steps_done)
         for index, name in enumerate(self._parameters):
@@ -173,9 +176,3 @@ class NetworkStage:
                 if moments := tuple(to_tensor(arrays[key], device) for key in keys):
                     updater.states[index] = moments if len(moments) > 1 else moments[0]
                     updater.states_synced[index] = True
-
-
-def _moved(argument: Any, context: Context) -> Any:
-    if isinstance(argument, list):
-        return [_moved(each, context) for each in argument]
-    return argument if argument is None else argument.as_in_context(context)

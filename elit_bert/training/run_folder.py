@@ -10,12 +10,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from elit_bert.errors import InputError
-from elit_bert.storage.atomic import link_or_copy, read_json, write_json
+from elit_bert.models.run_record import RUN_FILE, read_record, read_result
+from elit_bert.storage.atomic import link_or_copy, write_json
 from elit_bert.training.curve import CURVE_FILE, LOG_FILE, draw_curve
 
 log = logging.getLogger(__name__)
 
-RUN_FILE, CHECKPOINT_FILE = "run.json", "checkpoint.safetensors"
+CHECKPOINT_FILE = "checkpoint.safetensors"
 REPLACED_FOLDER = ".replaced"
 _CHECKPOINT_FILES = (CHECKPOINT_FILE, "checkpoint2.safetensors")
 
@@ -31,7 +32,7 @@ class RunFolder:
 
     def finished_stage(self) -> dict[str, Any] | None:
         """What `finish_stage` recorded, in a run of two stages."""
-        return _read_record(self.path).get("first_stage")
+        return read_record(self.path).get("first_stage")
 
     def finish_stage(self, history: Mapping[str, Any]) -> None:
         self._write(result=None, first_stage=history)
@@ -96,21 +97,8 @@ class RunFolder:
     def _difference(self) -> str | None:
         if not (self.path / RUN_FILE).exists():
             return f"it has no {RUN_FILE}"
-        stored = _read_record(self.path).get("fingerprint") or {}
+        stored = read_record(self.path).get("fingerprint") or {}
         changed = [
             k for k in self._fingerprint | stored if stored.get(k) != self._fingerprint.get(k)
         ]
         return f"it differs in {', '.join(changed)}" if changed else None
-
-
-def read_result(folder: Path) -> dict[str, Any] | None:
-    """What a finished run recorded, or None while it is unfinished."""
-    return _read_record(folder).get("result")
-
-
-def _read_record(folder: Path) -> dict[str, dict[str, Any] | None]:
-    path = folder / RUN_FILE
-    record = read_json(path) if path.exists() else {}
-    if not isinstance(record, dict) or not all(isinstance(v, dict | None) for v in record.values()):
-        raise InputError(f"{path} is damaged: it is not the record of a run")
-    return record

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import elit_bert
-from elit_bert.backend import mx
-from elit_bert.embeddings.bert import BertEncoder
-from elit_bert.embeddings.checkpoint import Checkpoint, find_checkpoint
-from elit_bert.embeddings.pieces import PieceTokenizer
-from elit_bert.embeddings.views import parse_view
-from elit_bert.tasks.network_model import NetworkModel
-from elit_bert.training.run_folder import read_result
+from elit_bert.gluon.backend import mx
+from elit_bert.gluon.runtime import GluonRuntime
+from elit_bert.inputs.bert.checkpoint import Checkpoint, find_checkpoint
+from elit_bert.inputs.bert.encoder import BertEncoder
+from elit_bert.inputs.bert.pieces import PieceTokenizer
+from elit_bert.inputs.bert.views import parse_view
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.run_record import read_result
 
 Report = dict[str, Any]
 _WARM_UP = [["Warm", "up"]]  # BERT and compiled code load on first use.
@@ -23,7 +24,7 @@ _PASSES_IN_TRAINING = 3  # forward, and the gradients of inputs and of weights
 
 
 def parse(folder: str, text: str, beam: str = "0", precision: str = "float32") -> Report:
-    model = elit_bert.load(folder, device="cpu", int8=precision == "int8")
+    model = elit_bert.load(folder, runtime="mxnet", device="cpu", int8=precision == "int8")
     sentences = list(elit_bert.read(text))
     list(model.predict(sentences[:1], beam=int(beam) or None))
     started = time.perf_counter()
@@ -57,7 +58,7 @@ def train_paper(folder: str, corpus: str) -> Report:
 
 def embed(name: str, text: str) -> Report:
     sentences, bert = list(elit_bert.read(text)), find_checkpoint(name)
-    encoder = BertEncoder(bert, [parse_view("last", "average", bert.depth)], mx.cpu())
+    encoder = BertEncoder(bert, [parse_view("last", "average", bert.depth)], GluonRuntime(mx.cpu()))
     encoder.encode(_WARM_UP)
     started = time.perf_counter()
     encoder.encode([sentence.forms for sentence in sentences])

@@ -8,13 +8,13 @@ import elit_bert
 from elit_bert.cli.main import main
 from elit_bert.data.finder import CorpusFinder
 from elit_bert.data.supplied import CONLL09, UNION
+from elit_bert.models.model import Model
 from elit_bert.reproduce.alberti import corpora, tables
 from elit_bert.reproduce.catalog import select_experiments
 from elit_bert.reproduce.datasets import load_splits
 from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES
 from elit_bert.reproduce.results import Result, read_stored
 from elit_bert.reproduce.study import Study
-from elit_bert.tasks.model import Model
 from tests.reproduce.reading import cells, csv_rows, section
 from tests.support import SAMPLE, SHARED, needs_shared
 

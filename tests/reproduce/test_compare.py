@@ -9,7 +9,7 @@ import pytest
 
 import elit_bert
 from elit_bert.cli.main import main
-from elit_bert.embeddings.embedder import BertEmbedder
+from elit_bert.inputs.bert.embedder import BertEmbedder
 from elit_bert.reproduce.comparison.variants import default_rows, with_variants
 from elit_bert.reproduce.results import Result, read_stored
 from tests.reproduce.reading import cells, compile_latex, csv_rows, needs_latex, section

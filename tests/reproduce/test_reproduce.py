@@ -13,6 +13,7 @@ import elit_bert
 from elit_bert.cli.main import main
 from elit_bert.data.finder import CorpusFinder
 from elit_bert.errors import UnavailableError
+from elit_bert.models.model import Model
 from elit_bert.reproduce import datasets
 from elit_bert.reproduce.catalog import EXPERIMENTS
 from elit_bert.reproduce.he_choi.exhibits import CHINESE_EXAMPLE
@@ -20,8 +21,7 @@ from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES, QUICK
 from elit_bert.reproduce.report.plots import CHINESE_FONT
 from elit_bert.reproduce.running.trivial import predict_trivially
 from elit_bert.reproduce.study import Study
-from elit_bert.tasks.model import Model
-from elit_bert.tasks.presets import preset_config
+from elit_bert.tasks.catalog import preset_config
 from tests import made_up_releases
 from tests.reproduce.reading import cells, csv_rows, section
 from tests.support import REFERENCE, ROOT, SAMPLE, SHARED, SMALL, TRAIN, needs_shared
@@ -175,7 +175,7 @@ def test_the_report_names_the_flair_files_that_were_used(tiny_profile, data, tmp
 
 
 def test_paper_does_not_start_on_a_cpu_unasked(tiny_profile, server, monkeypatch, capsys):
-    monkeypatch.setattr("elit_bert.backend.count_gpus", lambda: 0)
+    monkeypatch.setattr("elit_bert.gluon.backend.count_gpus", lambda: 0)
     assert main(["reproduce", "--profile", "paper"]) == 2
     assert "--device cpu" in capsys.readouterr().err and server.requests == []
 

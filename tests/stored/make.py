@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import elit_bert
-from elit_bert.tasks.description import FORMAT_VERSION
+from elit_bert.models.description import FORMAT_VERSION
 from tests.reference.random_bert import write_random_bert
 from tests.support import DEV, TRAIN, with_feats
 
@@ -37,8 +37,8 @@ TRANSITION = TINY | {
 }
 
 
-def predictions(model, bert):
-    model, gold = elit_bert.load(model, bert=bert), list(elit_bert.read(DEV))
+def predictions(model, bert, runtime="auto"):
+    model, gold = elit_bert.load(model, bert=bert, runtime=runtime), list(elit_bert.read(DEV))
     is_raw = model.task == "segmenter"
     return list(
         model.predict(" ".join(s.text for s in gold) if is_raw else [s.forms for s in gold])
@@ -67,10 +67,14 @@ def main():
                 continue  # Models of a released version must never be replaced.
             options = {"bert": "none"} | inputs
             elit_bert.train(task, corpus, name, dev=DEV, settings=settings, **options)
-            shutil.copytree(name, out / name, ignore=shutil.ignore_patterns(".*", "run.json"))
+            shutil.copytree(
+                name,
+                out / name,
+                ignore=shutil.ignore_patterns(".*", "run.json", "curve.svg", "log.jsonl"),
+            )
             description = out / name / "model.json"
             description.write_bytes(description.read_bytes().replace(scratch.encode(), b"/gone"))
-            elit_bert.write(predictions(name, bert), out / f"{name}.conllu")
+            elit_bert.write(predictions(name, bert, "mxnet"), out / f"{name}.conllu")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import Source, SourceReader
 from elit_bert.errors import InputError
 from elit_bert.reproduce.datasets import IN_DOMAIN, Splits
-from elit_bert.tasks import preparation
 from elit_bert.tasks.base import Task
+from elit_bert.training import preparation
 
 
 def read_splits(

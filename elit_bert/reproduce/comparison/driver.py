@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from elit_bert.cluster import Cluster
 from elit_bert.errors import InputError
+from elit_bert.parallel.cluster import Cluster
 from elit_bert.reproduce.comparison.page import REPORT_FILE, Page
 from elit_bert.reproduce.comparison.runner import RESULTS_FOLDER, ComparisonRunner
 from elit_bert.reproduce.report.document import to_text

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
-from elit_bert.corpus.sentence import COLUMN_NAMES
+from elit_bert.corpus.columns import COLUMN_NAMES
 from elit_bert.reproduce.comparison.plan import Model, Plan
 from elit_bert.reproduce.gaps import Cell, Gap, difference, measure_gap
 from elit_bert.reproduce.report.cells import (
@@ -27,7 +27,7 @@ from elit_bert.reproduce.report.text import Content, strong
 from elit_bert.reproduce.running.measure import COLUMN_METRICS
 from elit_bert.reproduce.store import Store
 from elit_bert.reproduce.verdicts import FAILS, HOLDS, NOT_RUN, is_positive, obstacle_to
-from elit_bert.tasks.preparation import name_sources
+from elit_bert.training.preparation import name_sources
 
 REPORT_FILE = "report.md"
 _TABLES = ("scores", "gaps", "other-gaps", "labels", "lengths", "models", "runs")

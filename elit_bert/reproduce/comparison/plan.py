@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from elit_bert.config import Config, flatten
 from elit_bert.errors import InputError
+from elit_bert.models.description import WEIGHTS_FILE
+from elit_bert.models.sources import Sources
 from elit_bert.reproduce.comparison.variants import Settings, default_rows, with_variants
 from elit_bert.reproduce.datasets import Dataset, Splits
 from elit_bert.reproduce.recipes import VARIANTS, Recipe, Variant
 from elit_bert.reproduce.store import Job
 from elit_bert.scoring.scorers import count_corpus
 from elit_bert.storage.cache import digest, file_digest
-from elit_bert.tasks import preparation
 from elit_bert.tasks.base import Task
-from elit_bert.tasks.description import WEIGHTS_FILE
-from elit_bert.tasks.sources import Sources
+from elit_bert.training import preparation
 
 _OWN_CORPUS = Dataset("corpus", "the user's corpus", "", files=(), words=(0, 0))
 _NAMES_OF_FILES = (

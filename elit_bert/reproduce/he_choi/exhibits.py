@@ -17,8 +17,8 @@ from elit_bert.reproduce.study import Study
 from elit_bert.storage.cache import digest
 
 if TYPE_CHECKING:
-    from elit_bert.tasks.model import Model
-    from elit_bert.tasks.network_model import NetworkModel
+    from elit_bert.models.model import Model
+    from elit_bert.models.network_model import NetworkModel
 
 AVERAGED_LENGTH = 30
 # The sentences of the paper's Figures 4 and 6. The English tags and lemmas are model-labelled.

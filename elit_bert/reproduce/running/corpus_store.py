@@ -70,7 +70,7 @@ class CorpusStore:
         log.info("== predicting tags and lemmas for %s", dataset.title)
         jackknife = Jackknife(self._study.root / "runs" / "jackknife", settings, device)
         tags = f"predicted tags and lemmas ({FOLDS}-way jackknifed on the whole training file)"
-        with self._study.turn_at("jackknife"):
+        with self._study.lock("jackknife"):
             return replace(whole, parts=jackknife.annotate(whole.parts), tags=tags)
 
     def _predict_feats(self, dataset: Dataset, device: str) -> Splits:
@@ -79,5 +79,5 @@ class CorpusStore:
         log.info("== predicting FEATS for %s", dataset.title)
         jackknife = Jackknife(self._study.root / "runs" / "jackknife", settings, device)
         feats = f"predicted FEATS ({FEATS.folds}-way jackknifed)"
-        with self._study.turn_at(f"feats-{dataset.key}"):
+        with self._study.lock(f"feats-{dataset.key}"):
             return replace(whole, parts=jackknife.annotate(whole.parts, FEATS), feats=feats)

@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from elit_bert.data.licensed import LICENSED
-from elit_bert.embeddings.checkpoint import find_checkpoint, is_on_disk
-from elit_bert.embeddings.pretrained import download_bytes, local_copy
-from elit_bert.embeddings.views import View, parse_view
+from elit_bert.inputs.bert.checkpoint import find_checkpoint, is_on_disk
+from elit_bert.inputs.bert.views import View, parse_view
+from elit_bert.inputs.pretrained import download_bytes, local_copy
 from elit_bert.reproduce.report.descriptions import gigabytes
 from elit_bert.reproduce.running import sizes
 from elit_bert.reproduce.running.plan import Planned
 from elit_bert.reproduce.running.runner import pretrained_names
 from elit_bert.reproduce.study import Study
+from elit_bert.runtimes import open_mxnet
 from elit_bert.storage.cache import cache_folder, digest
 
 if TYPE_CHECKING:
-    from elit_bert.embeddings.embedder import Embedder
+    pass
 
 # A model's folder also holds its vocabularies, its word table or sparse weights, and predictions.
 _BYTES_A_WORD = {"neural": 60, "linear": 500}
@@ -133,25 +134,17 @@ def _new_words(runs: Sequence[Planned], cached: set[str]) -> int:
 def _cached_by_bert(bert: str, view: View) -> set[str]:
     if not (cache_folder("bert").exists() and is_on_disk(bert)):
         return set()
-    from elit_bert.backend import choose_context
-    from elit_bert.embeddings.embedder import BertEmbedder
+    from elit_bert.inputs.bert.embedder import BertEmbedder
 
-    return _cached_sentences(BertEmbedder(find_checkpoint(bert), [view], choose_context("cpu")))
+    return BertEmbedder(find_checkpoint(bert), [view], open_mxnet("cpu")).cached_sentences()
 
 
 def _cached_by_flair(names: Sequence[str]) -> set[str]:
     """Character models that a profile trains for itself are not looked for."""
     if not (cache_folder("flair").exists() and all(map(local_copy, names))):
         return set()
-    from elit_bert.backend import choose_context
-    from elit_bert.embeddings.flair import FlairEmbedder
-    from elit_bert.embeddings.flair_files import DIRECTIONS, open_char_model
+    from elit_bert.inputs.flair.embedder import FlairEmbedder
+    from elit_bert.inputs.flair.files import DIRECTIONS, open_char_model
 
     models = list(map(open_char_model, names, DIRECTIONS))
-    return _cached_sentences(FlairEmbedder(models, choose_context("cpu")))
-
-
-def _cached_sentences(embedder: "Embedder") -> set[str]:
-    """Their digests, from the cache's index. A look-up would read all the vectors to check them."""
-    (vectors,) = embedder._caches.values()
-    return set(vectors._places)
+    return FlairEmbedder(models, open_mxnet("cpu")).cached_sentences()

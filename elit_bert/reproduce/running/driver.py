@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from elit_bert.cluster import Cluster
 from elit_bert.errors import ElitBertError, InputError, UnavailableError
+from elit_bert.parallel.cluster import Cluster
+from elit_bert.parallel.shards import Shard
 from elit_bert.reproduce.catalog import select_experiments
 from elit_bert.reproduce.datasets import Dataset
 from elit_bert.reproduce.he_choi.exhibits import store_exhibit
@@ -21,7 +22,7 @@ from elit_bert.reproduce.running.profile_runner import ProfileRunner
 from elit_bert.reproduce.running.remote import run_on_workers
 from elit_bert.reproduce.running.schedule import ordered_jobs
 from elit_bert.reproduce.study import Study
-from elit_bert.shards import Shard
+from elit_bert.runtimes import open_mxnet
 
 log = logging.getLogger(__name__)
 
@@ -123,9 +124,8 @@ class Driver:
     def _check_device(self) -> None:
         if not self._profile.is_exact or self._device != "auto":
             return
-        from elit_bert.backend import choose_context
 
-        if choose_context(self._device).device_type == "cpu":
+        if open_mxnet(self._device).device_type == "cpu":
             raise InputError(
                 f"there is no usable GPU, and on a CPU each run of --profile {self._profile.name} "
                 "takes days. Use --profile cpu, or insist with --device cpu"

@@ -21,7 +21,7 @@ from elit_bert.reproduce.study import Study
 from elit_bert.storage.cache import digest
 
 if TYPE_CHECKING:
-    from elit_bert.tasks.model import Model
+    from elit_bert.models.model import Model
 
 
 class ProfileRunner(Runner):
@@ -83,7 +83,7 @@ class ProfileRunner(Runner):
         settings = self.study.profile.settings["charlm"]
         name = f"charlm-{digest([settings, whole.digests['train'], whole.digests['dev']])[:10]}"
         train, dev, out = whole.parts["train"], whole.parts["dev"], self.study.root / "runs" / name
-        with self.study.turn_at(name):
+        with self.study.lock(name):
             return api.train_charlm(train, out, dev=dev, settings=settings, device=self._device)
 
 

@@ -4,9 +4,10 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 
-from elit_bert.cluster import Cluster, worker_device
+from elit_bert.parallel.cluster import Cluster
 from elit_bert.reproduce.running.runner import Runner
 from elit_bert.reproduce.store import Job
+from elit_bert.runtimes import worker_device
 from elit_bert.storage.cache import cache_folder, data_folder
 
 log = logging.getLogger(__name__)

@@ -6,22 +6,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from elit_bert import api, runtime
+from elit_bert import api
 from elit_bert.config import Config
 from elit_bert.corpus.sentence import Sentence, Token
-from elit_bert.embeddings.checkpoint import find_checkpoint
-from elit_bert.embeddings.coverage import covered
-from elit_bert.embeddings.pretrained import find_pretrained, published_file
-from elit_bert.embeddings.views import parse_view
 from elit_bert.errors import UnavailableError
+from elit_bert.inputs.bert.checkpoint import find_checkpoint
+from elit_bert.inputs.bert.views import parse_view
+from elit_bert.inputs.coverage import covered
+from elit_bert.inputs.pretrained import find_pretrained, published_file
+from elit_bert.models.run_record import read_result
+from elit_bert.parallel.threads import describe_hardware
 from elit_bert.reproduce.datasets import Splits
 from elit_bert.reproduce.profiles import OWN_FLAIR
 from elit_bert.reproduce.results import Data, Result, Scored
 from elit_bert.reproduce.store import Job, Store
-from elit_bert.training.run_folder import read_result
+from elit_bert.runtimes import open_mxnet
 
 if TYPE_CHECKING:
-    from elit_bert.tasks.model import Model
+    from elit_bert.models.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +139,7 @@ class Runner(ABC):
             task=job.recipe.task,
             data=_describe(given, model),
             config=model.description.config.updated(names),
-            hardware=runtime.describe_hardware(model.context.device_type),
+            hardware=describe_hardware(model.runtime.device_type),
             steps=training["steps"],
             seconds=round(training["seconds"], 1),
             dev_score=training["best"],
@@ -160,14 +162,13 @@ class Runner(ABC):
 
     def _embed(self, source: tuple[str, bool, str]) -> None:
         """Give each sentence, in one pass, every view that a waiting run on this corpus needs."""
-        from elit_bert.backend import choose_context
-        from elit_bert.embeddings.embedder import BertEmbedder
+        from elit_bert.inputs.bert.embedder import BertEmbedder
 
         if source in self._embedded:
             return
         bert, int8, corpus = source
         checkpoint = find_checkpoint(bert)
-        context = choose_context(self._device.partition(",")[0])
+        runtime = open_mxnet(self._device.partition(",")[0])
         waiting = [
             job
             for job in self._jobs
@@ -180,8 +181,8 @@ class Runner(ABC):
             views = [parse_view(each.layers, each.pooling, checkpoint.depth) for each in inputs]
             corpora = filter(None, map(self.splits, readers))
             forms = (s.forms for splits in corpora for part in splits.parts.values() for s in part)
-            with self.store.turn_at(f"{checkpoint.digest}-{corpus}"):
-                BertEmbedder(checkpoint, views, context, int8).fill_cache(forms)
+            with self.store.lock(f"{checkpoint.digest}-{corpus}"):
+                BertEmbedder(checkpoint, views, runtime, int8).fill_cache(forms)
         self._embedded.add(source)
 
 
@@ -191,7 +192,7 @@ def _only(columns: Sequence[str], sentence: Sentence) -> Sentence:
 
 
 def _describe(splits: Splits, model: "Model") -> Data:
-    from elit_bert.tasks.features import word_key
+    from elit_bert.inputs.features import word_key
 
     train, coverage = splits.parts["train"], None
     if static := model.sources.static:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.config import Config
-from elit_bert.embeddings.checkpoint import find_checkpoint, is_on_disk
-from elit_bert.embeddings.pretrained import download_bytes, local_copy
+from elit_bert.inputs.bert.checkpoint import find_checkpoint, is_on_disk
+from elit_bert.inputs.pretrained import download_bytes, local_copy
 from elit_bert.reproduce.profiles import OWN_FLAIR, Profile
 from elit_bert.reproduce.running.plan import Planned
-from elit_bert.tasks.presets import preset_config
+from elit_bert.tasks.catalog import preset_config
 
 FLOAT_BYTES = 4
 _NEWS_FLAIR_STATES = 2048

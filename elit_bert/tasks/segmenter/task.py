@@ -8,17 +8,32 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from elit_bert.backend import Tensor
-from elit_bert.config import Config
+from elit_bert.config import Config, Settings
 from elit_bert.corpus.sentence import NO_SPACE, Sentence, Token
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.classes import ClassHead
+from elit_bert.inputs.features import Vocabularies
 from elit_bert.scoring.counts import Count, Counts
-from elit_bert.tasks.base import NetworkTask, Vocabularies
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.presets import FAST
 from elit_bert.tasks.segmenter.atoms import SPACED, as_tokens, find_atoms, is_unspaced
 from elit_bert.tasks.segmenter.splits import Split, find_split
 
+_SEGMENTER: Settings = FAST | {
+    "inputs.bert": "none",
+    "inputs.layers": "middle",
+    "inputs.standardize": True,
+    "inputs.word_size": 32,
+    "inputs.spelling_size": 8,
+    "inputs.tag_size": 8,
+    "encoder.input_dropout": 0.15,
+    "encoder.size": 64,
+    "encoder.dropout": 0.15,
+    "training.epochs": 12,
+    "training.batch_words": 1000,
+    "training.learning_rate": 0.006,
+}
 INSIDE, LAST = "inside", "last"
 WINDOW = 120  # atoms
 _BREAKS = ("# newpar", "# newdoc")
@@ -26,6 +41,7 @@ _BREAKS = ("# newpar", "# newdoc")
 
 class SegmenterTask(NetworkTask):
     name = "segmenter"
+    presets = {"fast": _SEGMENTER}
     uses_root = False
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
@@ -36,7 +52,7 @@ class SegmenterTask(NetworkTask):
             )
         return config.updated({"inputs.tags": "none", "inputs.word_key": "form"})
 
-    def as_read(
+    def prepare_corpus(
         self, config: Config, train: list[Sentence], dev: list[Sentence]
     ) -> tuple[Config, list[Sentence], list[Sentence]]:
         run_together = not _shows_spacing(train)
@@ -48,13 +64,13 @@ class SegmenterTask(NetworkTask):
         has_spaces = any(atom.xpos == INSIDE and atom.upos == SPACED for atom in atoms)
         return {
             "splits": sorted({INSIDE, Split().to_label(), *(atom.xpos for atom in atoms)}),
-            "within tokens": [SPACED] * has_spaces,
+            "within tokens": [SPACED] if has_spaces else [],
         }
 
-    def build_heads(self, config: Config, labels: Vocabularies, input_size: int) -> list[Head]:
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
         return [
-            _TokenHead(input_size, "xpos", labels["splits"]),
-            ClassHead(input_size, "deprel", [INSIDE, LAST]),
+            _TokenHead("xpos", labels["splits"]),
+            ClassHead("deprel", [INSIDE, LAST]),
         ]
 
     def metrics(self, labels: Vocabularies) -> list[str]:
@@ -74,8 +90,7 @@ class SegmenterTask(NetworkTask):
 class _TokenHead(ClassHead):
     """It takes the best rule that fits the token's text."""
 
-    def annotate(self, states: Tensor, sentences: Sequence[Sentence]) -> None:
-        scores = self.scorer(states).asnumpy()  # [length, batch, labels]
+    def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *_: np.ndarray) -> None:
         plain = (INSIDE, Split().to_label())
         for row, choices in enumerate(scores.argmax(axis=2).T.tolist()):
             form = ""
@@ -118,7 +133,7 @@ def _labelled_atoms(sentence: Sentence, run_together: bool) -> list[Token]:
     atoms = find_atoms(text)
     # A letter stands for the next sentence, where that follows without a space.
     joined = run_together or not tokens[-1].is_spaced
-    labelled = as_tokens(text + "a" * joined, atoms)
+    labelled = as_tokens(text + "a" if joined else text, atoms)
     label_at, seen = {}, 0  # by the number of characters so far, without spaces
     for token in tokens:
         seen += len("".join(token.form.split()))

@@ -1,0 +1,26 @@
+"""The table of columns: the attributes of `Token` that a file can hold."""
+
+from typing import Literal, NamedTuple
+
+
+class Column(NamedTuple):
+    title: str  # in messages
+    kind: Literal["tag", "value", "edges", "cells"]  # The last is kept only to be written back.
+
+
+COLUMNS = {
+    "lemma": Column("lemmas", "value"),
+    "upos": Column("UPOS tags", "tag"),
+    "xpos": Column("XPOS tags", "tag"),
+    "feats": Column("FEATS", "value"),
+    "head": Column("heads", "value"),
+    "deprel": Column("dependency labels", "value"),
+    "edges": Column("graph edges", "edges"),
+    "misc": Column("MISC", "value"),
+    "frame": Column("frames", "value"),
+    "projective": Column("projective heads", "cells"),
+    "conll09": Column("CoNLL 2009's other columns", "cells"),
+}
+COLUMN_NAMES = {name: column.title for name, column in COLUMNS.items()}
+# From coarse to fine.
+TAG_COLUMNS = tuple(name for name, column in COLUMNS.items() if column.kind == "tag")

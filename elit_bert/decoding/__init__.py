@@ -1,1 +1,0 @@
-"""Exact decoders over score arrays, compiled with numba."""

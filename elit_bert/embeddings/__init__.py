@@ -1,1 +1,0 @@
-"""Frozen word representations: BERT, static vectors, and their caches."""

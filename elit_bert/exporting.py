@@ -1,0 +1,71 @@
+"""A model's networks as ONNX files that stand alone, for programs other than this one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elit_bert.errors import InputError
+from elit_bert.gluon.backend import HybridBlock, get_weights
+from elit_bert.gluon.export.translation import translate
+from elit_bert.gluon.flair import CharReader
+from elit_bert.gluon.parts import Part
+from elit_bert.gluon.runtime import gluon_networks
+from elit_bert.heads.arcs import BiaffineHead
+from elit_bert.heads.tags import TagHead
+from elit_bert.models.model import Model
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.sources import bert_views
+from elit_bert.storage.atomic import atomic_path, write_json
+
+GUIDE_FILE = "export.json"
+_LARGEST_FILE = 2**31 - 1  # of Protocol Buffers
+
+
+def export_model(model: Model, out: Path, force: bool) -> list[Path]:
+    if not isinstance(model, NetworkModel) or model.reads_text:
+        raise InputError(f"only tagger, tree, graph and joint models export, not a {model.task}")
+    if model.description.config.inputs.int8:
+        raise InputError("a model that was trained with --int8 cannot be exported")
+    if (out / GUIDE_FILE).exists() and not force:
+        raise InputError(f"{out} holds an export; choose another folder, or pass --force")
+    (out / GUIDE_FILE).unlink(missing_ok=True)
+    networks, notes = {}, _notes(model)
+    for name, network, part in _parts(model):
+        weights = get_weights(network)
+        if sum(array.nbytes for array in weights.values()) > _LARGEST_FILE:
+            raise InputError(f"the network {name} is over ONNX's limit of 2 GB for one file")
+        with atomic_path(out / f"{name}.onnx") as partial:
+            partial.write_bytes(translate(network, part).with_weights(weights))
+        networks[f"{name}.onnx"] = {"inputs": list(part.inputs), **notes.get(name, {})}
+    write_json(out / GUIDE_FILE, {"networks": networks, "model": model.description.model_dump()})
+    return [out / name for name in (*networks, GUIDE_FILE)]
+
+
+def _parts(model: NetworkModel) -> Iterator[tuple[str, HybridBlock, Part]]:
+    """Each with its name, and the network that holds its weights."""
+    own, ids = gluon_networks(model), np.zeros((2, 3), np.int32)
+    for char_model in model.sources.flair:
+        reader = CharReader.load(char_model, own.context)
+        yield f"flair-{char_model.direction}", reader, Part(reader, {"characters": ids})
+    if checkpoint := model.sources.bert:
+        from elit_bert.gluon.bert import BertNetwork  # GluonNLP is slow to import.
+
+        views = bert_views(model.description.config.inputs, checkpoint)
+        bert = BertNetwork.load(checkpoint, [view.layers for view in views], own.context)
+        yield "bert", bert, Part(bert, {"pieces": ids, "lengths": np.zeros(2, np.float32)})
+    for name, part in own.parts.items():
+        if name != "attention":  # Prediction does not need it.
+            yield name, own.network, part
+
+
+def _notes(model: NetworkModel) -> dict[str, dict[str, Any]]:
+    """What it takes to read each network's output."""
+    notes = {}
+    for head, block in zip(model.heads, gluon_networks(model).network.heads, strict=True):
+        note: dict[str, Any] = {"labels": head.labels}
+        if isinstance(head, TagHead):
+            note |= {name: value.tolist() for name, value in get_weights(block.crf).items()}
+        notes[f"{head.name}-labels" if isinstance(head, BiaffineHead) else head.name] = note
+    return notes

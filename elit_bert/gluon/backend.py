@@ -1,0 +1,118 @@
+"""The one place that imports MXNet, so that `prepare_mxnet` always comes first."""
+
+import logging
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from elit_bert.errors import ElitBertError, InputError
+from elit_bert.gluon.environment import prepare_mxnet
+from elit_bert.parallel.devices import parse_device
+from elit_bert.storage.arrays import check_shapes
+
+try:
+    prepare_mxnet()
+    import mxnet as mx
+    from mxnet.gluon import HybridBlock, nn
+except (ImportError, OSError, AttributeError) as error:  # The last comes from a newer NumPy.
+    cause = str(error).partition("\n")[0]
+    raise ElitBertError(
+        f"MXNet cannot be loaded: {cause}. `elit-bert doctor` says what to do"
+    ) from error
+
+__all__ = ["Backend", "Context", "HybridBlock", "Tensor", "mx", "nn"]
+log = logging.getLogger(__name__)
+
+Backend: TypeAlias = Any  # mx.nd, or mx.sym while a block is being hybridized
+Tensor: TypeAlias = Any  # an NDArray or a Symbol, likewise
+Context: TypeAlias = Any
+
+
+def choose_context(device: str) -> Context:
+    """Resolve `auto`, `cpu`, `gpu`, `cpu:N` or `gpu:N`. A GPU is tried before it is used."""
+    if device == "auto":
+        if not count_gpus():
+            return mx.cpu()
+        if fault := device_fault(mx.gpu()):
+            log.warning("using the CPU, because the GPU failed a trial step: %s", fault)
+            return mx.cpu()
+        return mx.gpu()
+    context = mx.Context(*parse_device(device))
+    if context.device_type == "gpu":
+        if context.device_id >= count_gpus():
+            raise InputError(
+                f"--device {device}: MXNet sees {count_gpus()} GPUs. A GPU needs an NVIDIA "
+                "driver and mxnet-cu112 (./run_all.sh --gpu --setup-only)"
+            )
+        if fault := device_fault(context):
+            raise ElitBertError(f"{context} failed a trial step: {fault}")
+    return context
+
+
+def count_gpus() -> int:
+    try:
+        return int(mx.context.num_gpus())
+    except mx.MXNetError:  # A driver that is too old, or no visible device.
+        return 0
+
+
+@cache
+def device_fault(context: Context) -> str | None:
+    """Run one forward and backward step of an LSTM, and say what went wrong, if anything."""
+    try:
+        network = nn.HybridSequential()
+        network.add(mx.gluon.rnn.LSTM(8, input_size=4), nn.Dense(2, flatten=False, in_units=8))
+        network.initialize(mx.init.Constant(0.1), ctx=context)
+        network.hybridize()
+        with mx.autograd.record():
+            loss = network(mx.nd.ones((3, 2, 4), ctx=context)).sum()
+        loss.backward()
+        sizes = [p.grad().abs().sum().asscalar() for p in network.collect_params().values()]
+    except mx.MXNetError as error:
+        return str(error).strip().splitlines()[-1]
+    return None if all(0 < size < np.inf for size in sizes) else "the gradients are wrong"
+
+
+def to_tensor(array: np.ndarray, context: Context) -> Tensor:
+    # Without the dtype, MXNet makes everything float32 and rounds large indices.
+    return mx.nd.array(array, ctx=context, dtype=array.dtype)
+
+
+def to_tensors(arrays: Any, context: Context) -> Any:
+    """An array, or nested lists of them."""
+    if isinstance(arrays, list):
+        return [to_tensors(each, context) for each in arrays]
+    return to_tensor(arrays, context)
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """A CPU tensor's own memory, read-only. Unlike `asnumpy`, it changes when the tensor does."""
+    return np.from_dlpack(_Lender(tensor))
+
+
+class _Lender:
+    """MXNet predates the protocol that NumPy asks for."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    def __dlpack__(self, *, stream: None = None) -> Any:
+        return self._tensor.to_dlpack_for_read()
+
+
+def named_parameters(block: HybridBlock) -> dict[str, Any]:
+    """Parameters by attribute path, which unlike Gluon's own names is the same in every run."""
+    return dict(block._collect_params_with_prefix())
+
+
+def get_weights(block: HybridBlock) -> dict[str, np.ndarray]:
+    return {name: p.list_data()[0].asnumpy() for name, p in named_parameters(block).items()}
+
+
+def set_weights(block: HybridBlock, weights: Mapping[str, np.ndarray], context: Context) -> None:
+    """Give every parameter its value. Raises ValueError if one is missing or misshapen."""
+    for name, parameter in named_parameters(block).items():
+        check_shapes(weights, {name: parameter.shape})  # Gluon has yet to infer a size of 0.
+        parameter._load_init(mx.nd.array(weights[name], dtype="float32"), context)

@@ -1,0 +1,1 @@
+"""From Gluon's graphs to ONNX."""

@@ -1,0 +1,151 @@
+"""From a word's inputs to its state in context."""
+
+from collections.abc import Mapping
+
+from elit_bert.config import EncoderConfig
+from elit_bert.gluon.backend import Backend, HybridBlock, Tensor, mx, nn
+from elit_bert.gluon.layers.attention import SelfAttention
+from elit_bert.gluon.layers.common import MLP, join, shared_dropout
+from elit_bert.gluon.layers.frozen import LayerMix, Standardizer
+from elit_bert.gluon.layers.lstm import BiLSTM, LateInput
+from elit_bert.inputs.features import TAG_INPUT, TableShape
+
+
+class InputLayer(HybridBlock):
+    """Join the frozen vectors, if any, with one embedding from each learned table.
+
+    With `mixed`, the last input holds that many of BERT's layers, each so wide. Their mix ends
+    the frozen vectors, and counts in `frozen_size`.
+    """
+
+    def __init__(
+        self,
+        frozen_size: int,
+        tables: Mapping[str, TableShape],
+        token_dropout: float,
+        standardize: bool = False,
+        mixed: tuple[int, int] | None = None,
+    ) -> None:
+        super().__init__()
+        self._has_frozen, self._names = frozen_size > (mixed[1] if mixed else 0), list(tables)
+        self.mix = LayerMix(mixed[0]) if mixed else None
+        self.standardizer = Standardizer(frozen_size) if standardize and frozen_size else None
+        self.token_dropout = token_dropout
+        self.size = frozen_size + sum(table.size * table.slots for table in tables.values())
+        for name, table in tables.items():
+            deviation = 1.0 if name == TAG_INPUT else 0.3
+            embedding = nn.Embedding(
+                table.entries, table.size, weight_initializer=mx.init.Normal(deviation)
+            )
+            setattr(self, name, embedding)
+
+    def hybrid_forward(self, F: Backend, inputs: list[Tensor]) -> Tensor:
+        # inputs: [length, batch, frozen size], then each [length, batch, slots]
+        # -> [length, batch, size]
+        word_parts, inputs = (inputs[:1], inputs[1:]) if self._has_frozen else ([], inputs)
+        if self.mix is not None:
+            word_parts, inputs = [*word_parts, self.mix(inputs[-1])], inputs[:-1]
+        if self.standardizer is not None:
+            word_parts = [self.standardizer(join(F, word_parts))]
+        tag_parts: list[Tensor] = []
+        for name, ids in zip(self._names, inputs, strict=True):
+            embedded = F.reshape(getattr(self, name)(ids), (0, 0, -3))
+            (tag_parts if name == TAG_INPUT else word_parts).append(embedded)
+        if not self.token_dropout:
+            return join(F, word_parts + tag_parts)
+        # Whole vectors are dropped, and the survivor makes up for the other.
+        word = join(F, word_parts)
+        ones = F.ones_like(F.slice_axis(F.stop_gradient(word), axis=2, begin=0, end=1))
+        word_kept = F.Dropout(ones, p=self.token_dropout)  # [length, batch, 1]
+        if not tag_parts:
+            return F.broadcast_mul(word, word_kept)
+        tag_kept = F.Dropout(ones, p=self.token_dropout)
+        scale = 3 / (2 * word_kept + tag_kept + 1e-12)
+        tag = F.broadcast_mul(tag_parts[0], tag_kept * scale)
+        return join(F, [F.broadcast_mul(word, word_kept * scale), tag])
+
+
+class TaggingLayer(HybridBlock):
+    """A hidden layer for tags and lemmas alone, which also reads each word's own inputs.
+
+    Without it, they compete with the parser for the BiLSTM's states.
+    """
+
+    def __init__(self, input_size: int, state_size: int, config: EncoderConfig) -> None:
+        super().__init__()
+        self.dropout = shared_dropout(config.input_dropout)
+        width = input_size + state_size
+        self.hidden = MLP(width, config.tagging_size, config.dropout, mx.init.Xavier())
+
+    def hybrid_forward(self, F: Backend, words: Tensor, states: Tensor) -> Tensor:
+        # words: [length, batch, input size], states: [length, batch, state size]
+        # -> [length, batch, tagging size]
+        return self.hidden(join(F, [self.dropout(words), states]))
+
+
+class Encoder(HybridBlock):
+    """Inputs, dropout, an optional projection, the BiLSTM, optional attention, dropout again.
+
+    With `late_size`, the last input is that wide and joins at a hidden layer (the paper's F^h).
+    With `tagging`, a `TaggingLayer` gives a second output.
+    """
+
+    def __init__(
+        self, inputs: InputLayer, config: EncoderConfig, late_size: int = 0, tagging: bool = False
+    ) -> None:
+        super().__init__()
+        self._late = LateInput(config.bert_after_layer, late_size) if late_size else None
+        self.late_dropout = nn.Dropout(inputs.token_dropout, axes=(2,))  # of whole vectors
+        self.size = 2 * config.size
+        self.inputs = inputs
+        width = inputs.size if config.projection == "square" else config.projection
+        width = self.size if config.residual else width
+        self.before, self.after = nn.HybridSequential(), nn.HybridSequential()
+        self.before.add(shared_dropout(config.input_dropout))
+        if width:
+            self.before.add(nn.Dense(width, flatten=False, in_units=inputs.size))
+        if config.residual:
+            # The first norm keeps the inputs from drowning the LSTMs' outputs, which are below 1.
+            for side, scale in ((self.before, 0.5), (self.after, 0.6)):
+                side.add(nn.LayerNorm(in_channels=width, gamma_initializer=mx.init.Constant(scale)))
+        self.after.add(shared_dropout(config.dropout))
+        self.bilstm = BiLSTM(
+            width or inputs.size,
+            config.size,
+            config.layers,
+            config.dropout,
+            config.recurrent_dropout,
+            config.init,
+            config.residual,
+            self._late,
+        )
+        self.attention = None
+        if config.attention_size:
+            self.attention = SelfAttention(self.size, config.attention_size, config.dropout)
+        self.tagging = TaggingLayer(inputs.size, self.size, config) if tagging else None
+
+    def hybrid_forward(
+        self,
+        F: Backend,
+        inputs: list[Tensor],
+        lengths: Tensor,
+        state_masks: list[Tensor] | None = None,
+    ) -> Tensor | list[Tensor]:
+        # lengths: [batch] -> [length, batch, size], and the tagging layer's states if there is one
+        words, states = self._read(inputs, lengths, state_masks)
+        states = self.after(states if self.attention is None else self.attention(states, lengths))
+        return states if self.tagging is None else [states, self.tagging(words, states)]
+
+    def attention_weights(self, inputs: list[Tensor], lengths: Tensor) -> Tensor:
+        # -> [batch, query, key]
+        if self.attention is None:
+            raise ValueError("this encoder has no attention")
+        return self.attention.weights(self._read(inputs, lengths, None)[1], lengths)
+
+    def _read(
+        self, inputs: list[Tensor], lengths: Tensor, masks: list[Tensor] | None
+    ) -> tuple[Tensor, Tensor]:
+        """The words' joined inputs, and the BiLSTM's states."""
+        early, late = (inputs[:-1], self.late_dropout(inputs[-1])) if self._late else (inputs, None)
+        words = self.inputs(early)
+        return words, self.bilstm(self.before(words), lengths, masks, late)

@@ -1,0 +1,1 @@
+"""Word vectors from BERT and its relatives."""

@@ -1,0 +1,26 @@
+"""BERT's word vectors, through the cache."""
+
+from collections.abc import Sequence
+
+from elit_bert.inputs.bert.checkpoint import Checkpoint
+from elit_bert.inputs.bert.runtime import BertRuntime
+from elit_bert.inputs.bert.views import View
+from elit_bert.inputs.embedder import Embedder, SentenceEncoder
+
+
+class BertEmbedder(Embedder):
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        views: Sequence[View],
+        runtime: BertRuntime,
+        int8: bool = False,
+    ) -> None:
+        content = [checkpoint.digest, "int8"] if int8 else checkpoint.digest
+        super().__init__("bert", checkpoint.name, content, views, checkpoint.size)
+        self._arguments = (checkpoint, list(dict.fromkeys(views)), runtime, int8)
+
+    def _load_encoder(self) -> SentenceEncoder:
+        from elit_bert.inputs.bert.encoder import BertEncoder  # Models without BERT start sooner.
+
+        return BertEncoder(*self._arguments)

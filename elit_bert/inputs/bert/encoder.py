@@ -1,0 +1,97 @@
+"""Compute word vectors with BERT, one sentence at a time and with no context beyond it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from elit_bert.errors import InputError
+from elit_bert.inputs.bert.checkpoint import Checkpoint
+from elit_bert.inputs.bert.pieces import Pieces, PieceTokenizer
+from elit_bert.inputs.bert.runtime import BertRuntime
+from elit_bert.inputs.bert.views import View
+from elit_bert.inputs.windows import plan_windows
+
+_BATCH_PIECES = {"cpu": 1024, "gpu": 8192}
+_SAMPLE_SHAPES = ((6, 3), (10, 16), (4, 64))  # sentences, pieces
+
+
+class BertEncoder:
+    """One pass through the network serves all of `views`."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        views: Sequence[View],
+        runtime: BertRuntime,
+        int8: bool = False,
+    ) -> None:
+        self._views, self._size = views, checkpoint.size
+        self._budget = _BATCH_PIECES[runtime.device_type]
+        self._capacity = checkpoint.positions - 2  # [CLS] and [SEP]
+        self._layer_sets = sorted({view.layers for view in views})
+        self.tokenizer = PieceTokenizer(checkpoint)
+        samples = None
+        if int8:
+            if runtime.device_type != "cpu":
+                raise InputError("an int8 encoder runs only on a CPU; pass --device cpu")
+            batches = _random_pieces(checkpoint.config["vocab_size"], self._capacity)
+            samples = [list(map(self._framed, rows)) for rows in batches]
+        self.runner = runtime.bert(checkpoint, self._layer_sets, samples)
+
+    def encode(
+        self,
+        sentences: Sequence[Sequence[str]],
+        report: Callable[[float], object] | None = None,
+        budget: int | None = None,
+    ) -> dict[View, list[np.ndarray]]:
+        """Return [words, size] for each view and sentence. `report` hears of words done."""
+        split = [self.tokenizer.split(forms) for forms in sentences]
+        windows = [
+            (index, window)
+            for index, pieces in enumerate(split)
+            for window in plan_windows(len(pieces.ids), self._capacity)
+        ]
+        # For each sentence: [layer sets, pieces, size]
+        states = [
+            np.empty((len(self._layer_sets), len(pieces.ids), self._size), np.float32)
+            for pieces in split
+        ]
+        rows = [self._framed(split[index].ids[w.start : w.stop]) for index, w in windows]
+        for row, outputs in self.runner.outputs(rows, budget or self._budget):
+            index, window = windows[row]
+            shift = 1 - window.start  # 1 for [CLS]
+            kept = outputs[:, window.keep_start + shift : window.keep_stop + shift]
+            states[index][:, window.keep_start : window.keep_stop] = kept
+            if report and window.start == 0:
+                report(len(sentences[index]))
+        return {
+            view: [
+                _pool(state[self._layer_sets.index(view.layers)], pieces, view.pooling)
+                for state, pieces in zip(states, split, strict=True)
+            ]
+            for view in self._views
+        }
+
+    def _framed(self, pieces: np.ndarray) -> np.ndarray:
+        return np.concatenate([[self.tokenizer.first], pieces, [self.tokenizer.last]])
+
+
+def _random_pieces(vocabulary: int, capacity: int) -> list[list[np.ndarray]]:
+    """Batches that show an encoder's ranges in no language's favour, and never change.
+
+    Vocabularies list their frequent pieces early, so those are drawn more often.
+    """
+    random = np.random.RandomState(0)
+    return [
+        list((vocabulary * random.random_sample((rows, min(length, capacity))) ** 3).astype(int))
+        for rows, length in _SAMPLE_SHAPES
+    ]
+
+
+def _pool(states: np.ndarray, pieces: Pieces, pooling: str) -> np.ndarray:
+    # states: [pieces, size] -> [words, size]
+    ends = np.cumsum(pieces.counts)
+    if pooling == "last":
+        return states[ends - 1]
+    sums = np.add.reduceat(states, ends - pieces.counts)
+    return sums / pieces.counts[:, None].astype(np.float32)

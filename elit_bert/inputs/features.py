@@ -1,0 +1,198 @@
+"""From sentences to the encoder's input arrays. Only the configured columns are ever read."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from elit_bert.config import InputConfig
+from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.inputs.embedder import Embedder
+from elit_bert.inputs.static.vectors import StaticVectors
+
+RESERVED_ENTRIES = ("\tunknown", "\troot")  # No cell holds a tab.
+UNKNOWN, ROOT, _RESERVED = 0, 1, len(RESERVED_ENTRIES)
+_WORD_INPUT, TAG_INPUT = "words", "tags"
+Vocabularies = dict[str, list[str]]
+
+
+class TableShape(NamedTuple):
+    """A learned table: each word looks up `slots` of its `entries`, each a vector of `size`."""
+
+    entries: int
+    size: int
+    slots: int = 1
+
+
+class Table(NamedTuple):
+    keys: Callable[[Token], list[str]]  # the entries that a word looks up
+    size: int
+    min_count: int
+
+
+class Example(NamedTuple):
+    """A sentence's inputs. Contextual vectors stay in the memory-mapped cache until batched."""
+
+    words: list[str]
+    contextual: Sequence[np.ndarray]  # for each view of each embedder: [words, size]
+    ids: list[np.ndarray]  # for each learned table: [words, slots]
+
+
+def word_key(token: Token, config: InputConfig) -> str:
+    if config.word_key == "form":
+        return token.form
+    use_lemma = config.word_key == "lemma" and token.has("lemma")
+    return (token.lemma if use_lemma else token.form).lower()
+
+
+def word_shape(form: str) -> str:
+    kinds = (
+        "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in form
+    )
+    return "".join(kind * min(2, len(list(run))) for kind, run in groupby(kinds))[:8]
+
+
+@lru_cache(maxsize=20_000)
+def spelling(form: str) -> list[str]:
+    """Shape and affixes: what an uncased BERT and a table of whole words both miss."""
+    word = form.lower()
+    return [
+        f"={word_shape(form)}",
+        f"<{word[:1]}",
+        f"<<{word[:2]}",
+        f">{word[-1:]}",
+        f">>{word[-2:]}",
+        f">>>{word[-3:]}",
+    ]
+
+
+def learned_tables(config: InputConfig) -> dict[str, Table]:
+    tables = {}
+    if config.words and config.vectors == "none":
+        tables[_WORD_INPUT] = Table(
+            lambda t: [word_key(t, config).lower()], config.word_size, config.min_count
+        )
+    if config.words and config.spelling_size:
+        tables["spelling"] = Table(
+            lambda t: spelling(t.form), config.spelling_size, config.min_count
+        )
+    if config.tags != "none":
+        tables[TAG_INPUT] = Table(lambda t: [getattr(t, config.tags)], config.tag_size, 1)
+    return tables
+
+
+def collect_vocabularies(config: InputConfig, sentences: Sequence[Sentence]) -> Vocabularies:
+    vocabularies = {}
+    for name, table in learned_tables(config).items():
+        counts = Counter(key for sentence in sentences for t in sentence for key in table.keys(t))
+        vocabularies[name] = sorted(
+            k for k, n in counts.items() if n >= table.min_count and k != BLANK
+        )
+    return vocabularies
+
+
+def required_columns(config: InputConfig) -> list[str]:
+    """The annotation, beyond word forms, that a model reads."""
+    columns = ["lemma"] if config.words and config.word_key == "lemma" else []
+    if config.tags != "none":
+        columns.append(config.tags)
+    return columns
+
+
+@dataclass
+class Featurizer:
+    config: InputConfig
+    vocabularies: Vocabularies
+    uses_root: bool
+    static: StaticVectors | None
+    embedders: Sequence[Embedder]
+    last_is_late: bool = False  # whether the last embedder's vectors are an input of their own
+
+    def __post_init__(self) -> None:
+        self._tables = learned_tables(self.config)
+        self._ids = {
+            name: {key: index for index, key in enumerate(self.vocabularies[name], _RESERVED)}
+            for name in self._tables
+        }
+        self.shapes = {
+            name: TableShape(
+                _RESERVED + len(self._ids[name]), table.size, len(table.keys(Token("a")))
+            )
+            for name, table in self._tables.items()
+        }
+        self._static_size = self.static.size if self.static else 0
+        self.late_size = self.embedders[-1].size if self.last_is_late else 0
+        self.frozen_size = self._static_size + sum(e.size for e in self.embedders) - self.late_size
+        layers = len(self.embedders[-1].views) if self.embedders else 0
+        self.mixed = (layers, self.embedders[-1].size) if layers > 1 else None
+        # How many of an example's last vectors are an input of their own, and their width.
+        self._apart = self.mixed or (int(self.last_is_late), self.late_size)
+
+    def examples(self, sentences: Sequence[Sentence], budget: int | None = None) -> list[Example]:
+        forms = [sentence.forms for sentence in sentences]
+        vectors = [each for e in self.embedders for each in e.all_vectors(forms, budget).values()]
+        return [
+            Example(
+                [word_key(token, self.config) for token in sentence] if self.static else its_forms,
+                contextual,
+                [self._look_up(name, sentence) for name in self._tables],
+            )
+            for sentence, its_forms, *contextual in zip(sentences, forms, *vectors, strict=True)
+        ]
+
+    def frozen_vectors(self, example: Example) -> np.ndarray:
+        """What the input layer joins before it has learned: [words, frozen size]."""
+        parts, apart = self._frozen_parts(example)
+        return np.hstack([*parts, np.mean(apart, axis=0)] if self.mixed else parts)
+
+    def _frozen_parts(self, example: Example) -> tuple[list[np.ndarray], Sequence[np.ndarray]]:
+        joined = len(example.contextual) - self._apart[0]
+        parts = list(example.contextual[:joined])
+        if self.static:
+            deviation = self.static.deviation if self.config.scale_vectors else 1
+            parts.insert(0, self.static.lookup(example.words) / np.float32(deviation or 1))
+        return parts, example.contextual[joined:]
+
+    def _look_up(self, name: str, sentence: Sentence) -> np.ndarray:
+        ids, keys = self._ids[name], self._tables[name].keys
+        return np.array([[ids.get(key, UNKNOWN) for key in keys(t)] for t in sentence], np.int32)
+
+    def batch(
+        self, examples: Sequence[Example], random: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        """Return inputs, each [length, batch, ...], then `lengths`. `random` means training."""
+        first = int(self.uses_root)  # The root's frozen vectors are zero.
+        lengths = [first + len(example.words) for example in examples]
+        shape = (max(lengths), len(examples))
+        count, size = self._apart
+        frozen = np.zeros((*shape, self.frozen_size - (size if self.mixed else 0)), np.float32)
+        apart = np.zeros((count, *shape, size), np.float32)
+        ids = {name: np.full((*shape, s.slots), ROOT, np.int32) for name, s in self.shapes.items()}
+        for row, (example, length) in enumerate(zip(examples, lengths, strict=True)):
+            parts, its_apart = self._frozen_parts(example)
+            if parts:
+                np.concatenate(parts, axis=1, out=frozen[first:length, row])
+            for padded, values in zip(
+                (*apart, *ids.values()), (*its_apart, *example.ids), strict=True
+            ):
+                padded[first:length, row] = values
+        if random is not None and _WORD_INPUT in ids:
+            words = ids[_WORD_INPUT][first:]
+            words[random.random(words.shape) < self.config.unknown_rate] = UNKNOWN
+        arrays = {
+            "frozen": frozen,
+            **ids,
+            "bert": apart[0] if self.last_is_late else apart,
+            "lengths": np.array(lengths, np.float32),
+        }
+        return {name: array for name, array in arrays.items() if array.size}
+
+    def blank_batch(self) -> dict[str, np.ndarray]:
+        """Arrays with the names, types and feature sizes of any batch's."""
+        contextual = [np.zeros((2, e.size), np.float32) for e in self.embedders for _ in e.views]
+        ids = [np.zeros((2, shape.slots), np.int32) for shape in self.shapes.values()]
+        return self.batch([Example(["a", "b"], contextual, ids)])

@@ -1,1 +1,0 @@
-"""Reusable HybridBlocks. Sequences are time-major: [length, batch, size]."""

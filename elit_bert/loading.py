@@ -1,0 +1,50 @@
+"""Open a model's folder, whatever its task."""
+
+import logging
+from pathlib import Path
+
+from elit_bert.errors import InputError
+from elit_bert.models.description import Description, read_description
+from elit_bert.models.model import Model
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.run_record import RUN_FILE, read_result
+from elit_bert.models.runtime import Runtime
+from elit_bert.models.segmenter import Segmenter
+from elit_bert.models.sources import Sources
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.catalog import find_task
+
+log = logging.getLogger(__name__)
+
+
+def load_model(
+    folder: Path, runtime: Runtime, bert: str | None = None, int8: bool = False
+) -> Model:
+    """`bert` says where the model's encoder is now, if it has moved."""
+    description = read_description(folder)
+    if (folder / RUN_FILE).exists() and read_result(folder) is None:
+        log.warning("training in %s has not finished; using its best model so far", folder)
+    if int8:
+        description.config = description.config.updated({"inputs.int8": True})
+    sources = Sources.of_model(description, folder, bert)
+    try:
+        model = _build(description, sources, runtime)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"the model in {folder} is damaged: {error}") from None
+    model.load_weights(folder)
+    return model
+
+
+def _build(description: Description, sources: Sources, runtime: Runtime) -> Model:
+    if isinstance(task := find_task(description.task), NetworkTask):
+        return build_network_model(task, description, sources, runtime)
+    from elit_bert.transition.model import TransitionModel  # numba is slow to import.
+
+    return TransitionModel(description, sources, runtime)
+
+
+def build_network_model(
+    task: NetworkTask, description: Description, sources: Sources, runtime: Runtime
+) -> NetworkModel:
+    kind = Segmenter if task.name == "segmenter" else NetworkModel
+    return kind(task, description, sources, runtime)

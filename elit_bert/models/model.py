@@ -1,0 +1,106 @@
+"""A model: it annotates sentences, and lives in a folder."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from elit_bert.corpus.formats.table import FORMATS
+from elit_bert.corpus.limits import UNPARSED, Limits
+from elit_bert.corpus.sentence import Sentence, tree_fault
+from elit_bert.errors import InputError
+from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description
+from elit_bert.models.options import Options
+from elit_bert.models.runtime import Networks, Runtime
+from elit_bert.models.sources import Sources
+from elit_bert.models.streaming import Annotator
+from elit_bert.storage.arrays import load_arrays, save_arrays
+from elit_bert.storage.atomic import write_json
+from elit_bert.storage.cache import digest
+
+
+class Model(Annotator):
+    """Get one from `elit_bert.train` or `elit_bert.load`.
+
+    `predict`, `task`, `columns` and `requires` are public; the rest may change.
+    """
+
+    folder: Path  # that its weights came from
+    networks: Networks | None = None  # A linear parser has none.
+
+    def __init__(self, description: Description, sources: Sources, runtime: Runtime) -> None:
+        self.description, self.sources, self.runtime = description, sources, runtime
+
+    @property
+    def task(self) -> str:
+        return self.description.task
+
+    @property
+    @abstractmethod
+    def requires(self) -> list[str]:
+        """The `Token` attributes that `predict` reads, besides the form."""
+
+    def complete(self, chunk: Sequence[Sentence], options: Options, limits: Limits) -> None:
+        worded = [s for s in chunk if _is_analysable(s, limits) and s.tokens]
+        self.check_input(worded)
+        if options.keep_existing:
+            self._check_given_heads(worded)
+        else:
+            columns = self.columns
+            for sentence in chunk:  # Unanalysed ones too, so that no gold value passes as ours.
+                sentence.clear(columns)
+        self.annotate(worded, options)
+
+    def _check_given_heads(self, sentences: Sequence[Sentence]) -> None:
+        for sentence in sentences if "head" in self.columns else ():
+            if fault := tree_fault(sentence):
+                raise InputError(f"{sentence.describe()} has heads that no tree can keep: {fault}")
+
+    @abstractmethod
+    def check_input(self, sentences: Sequence[Sentence]) -> None:
+        """Refuse input that lacks a needed column."""
+
+    @abstractmethod
+    def annotate(self, sentences: Sequence[Sentence], options: Options) -> None:
+        """Fill the empty cells of the model's columns, in place."""
+
+    @abstractmethod
+    def weights(self) -> dict[str, np.ndarray]: ...
+
+    @abstractmethod
+    def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Raises KeyError or ValueError if one is missing or misshapen."""
+
+    def load_weights(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        arrays, notes = load_arrays(folder / WEIGHTS_FILE)
+        try:
+            if notes is not None and notes != self._meaning():
+                raise ValueError("they were trained with other labels or vocabularies")
+            self.set_weights(arrays)
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"{folder / WEIGHTS_FILE} does not fit {DESCRIPTION_FILE}: {error}"
+            ) from None
+
+    def _meaning(self) -> str:
+        """A digest of what the weights' rows stand for."""
+        return digest([self.description.labels, self.description.vocabularies])
+
+    def save(self, folder: Path) -> None:
+        self.sources.copy_to(folder)
+        save_arrays(folder / WEIGHTS_FILE, self.weights(), self._meaning())
+        if self.networks:
+            self.networks.save_graphs(folder)
+        # Written last, because it marks the folder as a model.
+        write_json(folder / DESCRIPTION_FILE, self.description.model_dump())
+
+
+def _is_analysable(sentence: Sentence, limits: Limits) -> bool:
+    """If not, a comment says why."""
+    sentence.comments = [text for text in sentence.comments if not text.startswith(UNPARSED)]
+    fault = limits.fault(sentence)
+    if fault and FORMATS[sentence.format].comments != "identifier":
+        sentence.comments.append(UNPARSED + fault)
+    return fault is None

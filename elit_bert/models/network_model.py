@@ -1,0 +1,137 @@
+"""A model that is one encoder with its heads: a tagger, a biaffine parser or a joint model."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from elit_bert.corpus.columns import COLUMN_NAMES
+from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.errors import InputError
+from elit_bert.heads.arcs import BiaffineHead, edge_matrix, flat_positions
+from elit_bert.heads.base import WordHead
+from elit_bert.inputs.batching import length_batches, tight_batches
+from elit_bert.inputs.features import Example, Featurizer, required_columns
+from elit_bert.models.description import Description
+from elit_bert.models.model import Model
+from elit_bert.models.options import Options
+from elit_bert.models.runtime import EncoderArchitecture, Networks, Runtime
+from elit_bert.models.sources import Sources
+from elit_bert.tasks.base import NetworkTask
+
+log = logging.getLogger(__name__)
+
+_BATCH_WORDS = {"cpu": 2000, "gpu": 10_000}
+_PAIRS_PER_CALL = 8192  # An untrained graph parser can choose most pairs of words.
+
+
+class NetworkModel(Model):
+    networks: Networks
+
+    def __init__(
+        self, task: NetworkTask, description: Description, sources: Sources, runtime: Runtime
+    ) -> None:
+        super().__init__(description, sources, runtime)
+        config = description.config
+        self.featurizer = Featurizer(
+            config.inputs,
+            description.vocabularies,
+            task.uses_root,
+            sources.static,
+            sources.embedders(config.inputs, runtime),
+            last_is_late=config.encoder.bert_after_layer > 0,
+        )
+        self.heads = task.heads(config, description.labels)
+        tagging = task.uses_tagging_layer(config, description.labels)
+        self.networks = runtime.networks(
+            EncoderArchitecture(task.name, config, self.featurizer, self.heads, tagging)
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for head in self.heads for column in head.columns]
+
+    @property
+    def requires(self) -> list[str]:
+        return required_columns(self.description.config.inputs)
+
+    def check_input(self, sentences: Sequence[Sentence]) -> None:
+        """Refuse input that mostly lacks a needed column, and warn if some sentences do."""
+        for column in self.requires:
+            if not (lacking := [s for s in sentences if not has_column([s], column)]):
+                continue
+            fault = f"{lacking[0].describe()} has no {COLUMN_NAMES[column]}, which this model needs"
+            if not has_column(sentences, column):
+                raise InputError(
+                    f"{fault}; run a tagger first, or train with --preset fast, which needs only "
+                    "word forms"
+                )
+            log.warning("%s; %d such sentences will be analysed less well", fault, len(lacking))
+
+    def annotate(self, sentences: Sequence[Sentence], options: Options) -> None:
+        budget = options.batch_words
+        self.annotate_examples(sentences, self.featurizer.examples(sentences, budget), budget)
+
+    def annotate_examples(
+        self, sentences: Sequence[Sentence], examples: Sequence[Example], budget: int | None = None
+    ) -> None:
+        device = self.runtime.device_type
+        group = tight_batches if device == "cpu" else length_batches
+        lengths = [len(sentence) + 1 for sentence in sentences]
+        for batch in group(lengths, budget or _BATCH_WORDS[device]):
+            inputs = self.featurizer.batch([examples[index] for index in batch])
+            # Each is [length, batch, size]. A second one comes from the tagging layer.
+            states = self.networks.run("encoder", **inputs)
+            chosen = [sentences[index] for index in batch]
+            for head in self.heads:
+                if isinstance(head, WordHead):
+                    self._label_words(head, states[-1], chosen)
+                elif isinstance(head, BiaffineHead):
+                    self._parse(head, states[0], chosen)
+
+    def _label_words(
+        self, head: WordHead, states: np.ndarray, sentences: Sequence[Sentence]
+    ) -> None:
+        (scores,) = self.networks.run(head.name, states=states)
+        block = f"heads.{self.heads.index(head)}"
+        weights = [self.networks.weight(f"{block}.{name}") for name in head.weight_names]
+        head.decode(scores, sentences, *weights)
+
+    def _parse(self, head: BiaffineHead, states: np.ndarray, sentences: Sequence[Sentence]) -> None:
+        run, (length, batch, _) = self.networks.run, states.shape
+        (arc_scores,) = run(f"{head.name}-arcs", states=states)
+        arcs = head.choose_arcs(arc_scores, sentences)
+        if head.config.child_size:
+            edges = edge_matrix(arcs, batch, length)
+            (states,) = run(f"{head.name}-children", states=states, edges=edges)
+        labelled = []
+        for start in range(0, len(arcs), _PAIRS_PER_CALL):
+            some = arcs[start : start + _PAIRS_PER_CALL]
+            dependents, heads = flat_positions(some, batch)
+            (scores,) = run(
+                f"{head.name}-labels", states=states, dependents=dependents, heads=heads
+            )
+            labelled += head.choose_labels(scores, some)
+        head.write(labelled, arc_scores, sentences)
+
+    def attention(self, sentence: Sentence) -> np.ndarray:
+        """Return a self-attention model's weights, [word, word attended to]."""
+        inputs = self.featurizer.batch(self.featurizer.examples([sentence]))
+        return np.asarray(self.networks.run("attention", **inputs)[0][0])
+
+    def loss_arguments(
+        self,
+        sentences: Sequence[Sentence],
+        examples: Sequence[Example],
+        random: np.random.Generator | None = None,
+    ) -> list[Any]:
+        """What the whole network takes to give the loss of one batch, as nested lists of arrays."""
+        *inputs, lengths = self.featurizer.batch(examples, random).values()
+        return [inputs, lengths, [head.targets(sentences) for head in self.heads]]
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return self.networks.weights()
+
+    def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.networks.set_weights(arrays)

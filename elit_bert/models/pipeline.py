@@ -1,0 +1,61 @@
+"""Models that run one after another."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from elit_bert.corpus.formats.table import FORMATS
+from elit_bert.corpus.limits import Limits
+from elit_bert.corpus.paragraphs import Paragraph
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
+from elit_bert.models.model import Model
+from elit_bert.models.options import Options
+from elit_bert.models.streaming import Annotator
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline(Annotator):
+    """Get one from `elit_bert.load`. Calling it, `predict` and `models` are public."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        if not models:
+            raise InputError("no model was given")
+        self.models = list(models)
+        self._segmenter = next((model for model in models if model.reads_text), None)
+
+    def __call__(self, text: str | Iterable[Any], **options: Any) -> list[Sentence]:
+        return list(self.predict(text, **options))
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for model in self.models for column in model.columns]
+
+    @property
+    def reads_text(self) -> bool:
+        return self._segmenter is not None
+
+    def segment(self, paragraphs: Sequence[Paragraph], options: Options) -> list[list[Sentence]]:
+        assert self._segmenter
+        return self._segmenter.segment(paragraphs, options)
+
+    def complete(self, chunk: Sequence[Sentence], options: Options, limits: Limits) -> None:
+        for model in self.models:
+            model.complete(chunk, options, limits)
+
+    def in_fitting_format(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+        """Move sentences to CoNLL-U if their own format has no place for what was predicted."""
+        columns, warned = set(self.columns), False
+        for sentence in sentences:
+            if columns <= FORMATS[sentence.format].columns:
+                yield sentence
+                continue
+            if not warned and sentence.format != "tokenized":
+                log.warning(
+                    "%s cannot hold all that is predicted, so the result is CoNLL-U",
+                    sentence.format,
+                )
+                warned = True
+            yield replace(sentence, format="conllu")

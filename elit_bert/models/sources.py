@@ -1,0 +1,90 @@
+"""The frozen parts that a model reads: static vectors, Flair's character models, and BERT."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from elit_bert.config import InputConfig
+from elit_bert.errors import InputError
+from elit_bert.inputs.bert.checkpoint import Checkpoint, find_checkpoint
+from elit_bert.inputs.bert.embedder import BertEmbedder
+from elit_bert.inputs.bert.views import View, parse_view
+from elit_bert.inputs.embedder import Embedder
+from elit_bert.inputs.flair.embedder import FlairEmbedder
+from elit_bert.inputs.flair.files import DIRECTIONS, CharModel, open_char_model
+from elit_bert.inputs.static.vectors import INDEX_FILE, TABLE_FILE, StaticVectors, open_vectors
+from elit_bert.models.description import Description
+from elit_bert.models.runtime import Runtime
+from elit_bert.storage.atomic import link_or_copy
+
+_FLAIR_FILES = {direction: f"flair-{direction}.safetensors" for direction in DIRECTIONS}
+SOURCE_FILES = (TABLE_FILE, INDEX_FILE, *_FLAIR_FILES.values())
+
+
+class Sources(NamedTuple):
+    """A model's folder holds its own copy of all but BERT."""
+
+    static: StaticVectors | None
+    flair: Sequence[CharModel]
+    bert: Checkpoint | None
+
+    @classmethod
+    def named_in(cls, inputs: InputConfig) -> "Sources":
+        flair = zip((inputs.flair_forward, inputs.flair_backward), DIRECTIONS, strict=True)
+        return cls(
+            None if inputs.vectors == "none" else open_vectors(inputs.vectors),
+            [open_char_model(name, direction) for name, direction in flair if name != "none"],
+            None if inputs.bert == "none" else find_checkpoint(inputs.bert),
+        )
+
+    @classmethod
+    def of_model(cls, description: Description, folder: Path, bert: str | None) -> "Sources":
+        """`bert` says where the model's encoder is now, if it has moved."""
+        checkpoint = None
+        if source := description.bert:
+            checkpoint = (
+                find_checkpoint(bert) if bert else find_checkpoint(source.name, source.revision)
+            )
+            if checkpoint.digest != source.digest:
+                revision = f", revision {source.revision}" if source.revision else ""
+                raise InputError(
+                    f"{checkpoint.name} is not the BERT that {folder} was trained with "
+                    f"({source.name}{revision}): its files differ"
+                )
+        flair = []
+        for direction, expected in zip(DIRECTIONS, description.flair_digests, strict=False):
+            flair.append(open_char_model(folder / _FLAIR_FILES[direction], direction))
+            if flair[-1].digest != expected:
+                raise InputError(
+                    f"{flair[-1].path} is not the file that the model was trained with"
+                )
+        static = StaticVectors(folder) if description.vectors_digest else None
+        if static and static.digest != description.vectors_digest:
+            raise InputError(
+                f"{folder / TABLE_FILE} is not from the file that the model was trained with "
+                f"({description.config.inputs.vectors})"
+            )
+        return cls(static, flair, checkpoint)
+
+    def embedders(self, inputs: InputConfig, runtime: Runtime) -> list[Embedder]:
+        """BERT comes last, since it alone may join the encoder late."""
+        embedders: list[Embedder] = [FlairEmbedder(self.flair, runtime)] if self.flair else []
+        if self.bert:
+            views = bert_views(inputs, self.bert)
+            embedders.append(BertEmbedder(self.bert, views, runtime, inputs.int8))
+        return embedders
+
+    def copy_to(self, folder: Path) -> None:
+        if self.static:
+            self.static.copy_to(folder)
+        for model in self.flair:
+            if not (target := folder / _FLAIR_FILES[model.direction]).exists():
+                link_or_copy(model.path, target)
+
+
+def bert_views(inputs: InputConfig, checkpoint: Checkpoint) -> list[View]:
+    """A learned mix reads each layer apart."""
+    view = parse_view(inputs.layers, inputs.pooling, checkpoint.depth)
+    if not inputs.mix_layers:
+        return [view]
+    return [view._replace(layers=(layer,)) for layer in view.layers]

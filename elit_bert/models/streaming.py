@@ -1,0 +1,125 @@
+"""Prediction over a stream of text or sentences, a bounded chunk at a time."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count, islice
+from typing import Any
+
+from elit_bert.corpus.limits import MAX_WORDS, Limits
+from elit_bert.corpus.paragraphs import Paragraph, split_string
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
+from elit_bert.inputs.batching import chunks
+from elit_bert.models.options import Options
+from elit_bert.parallel.threads import release_memory
+
+log = logging.getLogger(__name__)
+
+CHUNK_WORDS = 10_000  # Read ahead this far, to find sentences of like length.
+Item = Paragraph | Sentence
+
+
+class Annotator(ABC):
+    """What a model and a pipeline of models have in common."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """The `Token` attributes that `predict` fills."""
+
+    @property
+    def reads_text(self) -> bool:
+        return False
+
+    def segment(self, paragraphs: Sequence[Paragraph], options: Options) -> list[list[Sentence]]:
+        """Each paragraph's sentences."""
+        raise InputError("raw text needs a segmenter")
+
+    @abstractmethod
+    def complete(self, chunk: Sequence[Sentence], options: Options, limits: Limits) -> None:
+        """Annotate in place. A sentence past the limits gets a comment instead."""
+
+    def predict(
+        self,
+        sentences: str | Iterable[str | Sentence | Sequence[str]],
+        *,
+        beam: int | None = None,
+        batch_words: int | None = None,
+        keep_existing: bool = False,
+        probabilities: bool = False,
+        max_words: int = MAX_WORDS,
+        on_error: str = "stop",
+    ) -> Iterator[Sentence]:
+        """Yield annotated sentences, in order, as a stream. What is given is left as it is.
+
+        It takes `Sentence`s and lists of words, and with a segmenter also raw text: a string, or
+        several. `beam` replaces a transition parser's own width. `keep_existing` fills only what is
+        not given, and builds the tree around given heads. A sentence that is too long is refused,
+        or with `on_error="pass"` yielded unanalysed, with a comment.
+        """
+        options = Options(beam, batch_words, keep_existing, probabilities)
+        given = [sentences] if isinstance(sentences, str | Sentence) else sentences
+        items = chain.from_iterable(map(self._as_items, given))
+        yield from self.run(number_paragraphs(items), options, Limits(max_words, on_error))
+
+    def _as_items(self, given: str | Sentence | Sequence[str]) -> Iterable[Item]:
+        if not isinstance(given, str):
+            return [given if isinstance(given, Sentence) else Sentence.from_forms(given)]
+        if not self.reads_text:
+            raise InputError(
+                f"expected a Sentence or a list of words, not the string {given[:40]!r}; one "
+                'sentence is predict([["Rain", "fell", "."]]), and raw text needs a segmenter'
+            )
+        return split_string(given)
+
+    def run(
+        self, items: Iterable[Item], options: Options, limits: Limits, skip: int = 0
+    ) -> Iterator[Sentence]:
+        """The first `skip` sentences are read and screened, but not analysed or yielded."""
+        size = max(CHUNK_WORDS, options.batch_words or 0)
+        sentences: Iterable[Any] = items
+        if self.reads_text:
+            sentences = self.spread("segment_chunk", chunks(items, size), options)
+        sentences = islice(map(limits.screen, sentences), skip, None)
+        if "edges" in self.columns and not options.keep_existing:
+            sentences = _warning_of_empty_nodes(sentences)
+        yield from self.spread("annotate_chunk", chunks(sentences, size), options, limits)
+        limits.report()
+
+    def spread(self, step: str, work: Iterable[Any], *arguments: Any) -> Iterator[Sentence]:
+        """Run one of the two steps below on each chunk, here and now."""
+        return chain.from_iterable(map(partial(getattr(self, step), *arguments), work))
+
+    def segment_chunk(self, options: Options, chunk: Sequence[Item]) -> list[Sentence]:
+        paragraphs = [item for item in chunk if isinstance(item, Paragraph)]
+        found, sentences = iter(self.segment(paragraphs, options)), []
+        for item in chunk:
+            sentences += next(found) if isinstance(item, Paragraph) else [item]
+        return sentences
+
+    def annotate_chunk(
+        self, options: Options, limits: Limits, chunk: Sequence[Sentence]
+    ) -> list[Sentence]:
+        copies = [sentence.copy() for sentence in chunk]
+        for token in chain.from_iterable(copies):
+            token.probabilities = {} if options.probabilities else None
+        self.complete(copies, options, limits)
+        release_memory()
+        return copies
+
+
+def number_paragraphs(items: Iterable[Item]) -> Iterator[Item]:
+    numbers = count(1)
+    return (replace(x, number=next(numbers)) if isinstance(x, Paragraph) else x for x in items)
+
+
+def _warning_of_empty_nodes(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    warned = False
+    for sentence in sentences:
+        if not warned and any(row.is_empty_node for row in sentence.extra_rows):
+            log.warning("empty nodes are dropped: the predicted graph replaces their edges")
+            warned = True
+        yield sentence

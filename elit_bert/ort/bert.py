@@ -1,0 +1,184 @@
+"""BERT as ONNX graphs, one a layer, over sentences that are packed end to end.
+
+Opening a graph copies its weights twice, so a layer at a time takes far less memory.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+import numpy as np
+
+from elit_bert.inputs.batching import length_batches
+from elit_bert.inputs.bert.checkpoint import Checkpoint
+from elit_bert.inputs.bert.packing import pack, unpack
+from elit_bert.inputs.bert.quantization import BIAS_STEP, LARGEST, quantize_dense
+from elit_bert.inputs.bert.runtime import LayerSets
+from elit_bert.inputs.bert.weights import POSITIONS, TYPES, WORDS, read_embeddings, read_layer
+from elit_bert.ort.builder import FLOAT, INT64, Builder, Value
+from elit_bert.ort.layers import gelu
+from elit_bert.ort.session import Hardware, Session
+from elit_bert.storage.arrays import check_shapes
+
+_ZERO = np.uint8(128)  # The quickest integer product takes unsigned inputs.
+_ROLES = ("query", "key", "value")
+_DENSE_LAYERS = ("project", "proj", "ffn.ffn_1", "ffn.ffn_2")
+
+
+class OnnxBert:
+    """Raises ValueError if a weight is missing or misshapen."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        layer_sets: LayerSets,
+        hardware: Hardware,
+        samples: list[list[np.ndarray]] | None = None,
+    ) -> None:
+        self._layer_sets, self._embeddings = layer_sets, read_embeddings(checkpoint)
+        check_shapes(self._embeddings, _embedding_shapes(checkpoint))
+        norm = _Layer(checkpoint, self._embeddings)
+        norm.make.output(norm.normalize(norm.states, "encoder.layer_norm"), 2)
+        self._norm, self._layers = norm.open(hardware), []
+        trials = [self._embed(rows) for rows in samples or ()]
+        for layer in range(max(map(max, layer_sets))):
+            weights, inputs = _join_projections(read_layer(checkpoint, layer)), None
+            if trials:
+                probe = _Layer(checkpoint, weights).transformer(shows_inputs=True).open(hardware)
+                outputs = [probe.run(**trial) for trial in trials]
+                for trial, (states, *_) in zip(trials, outputs, strict=True):
+                    trial["states"] = states
+                _, *seen = map(np.concatenate, zip(*outputs, strict=True))
+                inputs = dict(zip(_DENSE_LAYERS, seen, strict=True))
+            self._layers.append(_Layer(checkpoint, weights, inputs).transformer().open(hardware))
+
+    def outputs(self, rows: list[np.ndarray], budget: int) -> Iterator[tuple[int, np.ndarray]]:
+        for batch in length_batches([len(row) for row in rows], budget):
+            chosen = [rows[index] for index in batch]
+            arrays = self._embed(chosen)
+            means = np.zeros((len(self._layer_sets), *arrays["states"].shape), np.float32)
+            for number, layer in enumerate(self._layers, start=1):
+                (arrays["states"],) = layer.run(**arrays)
+                for mean, layers in zip(means, self._layer_sets, strict=True):
+                    if number in layers:
+                        mean += arrays["states"]
+            means /= np.array(list(map(len, self._layer_sets)), np.float32)[:, None, None]
+            yield from zip(batch, unpack(chosen, means), strict=True)
+
+    def _embed(self, rows: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """What the first layer takes."""
+        embedded, packing = pack(rows, *(self._embeddings[n] for n in (WORDS, TYPES, POSITIONS)))
+        return {"states": self._norm.run(states=embedded)[0], **packing._asdict()}
+
+
+def _embedding_shapes(checkpoint: Checkpoint) -> dict[str, tuple[int, ...]]:
+    config = checkpoint.config
+    rows = {
+        WORDS: config["vocab_size"],
+        TYPES: config["type_vocab_size"],
+        POSITIONS: checkpoint.positions,
+    }
+    return {name: (count, checkpoint.size) for name, count in rows.items()}
+
+
+def _join_projections(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    for kind in ("weight", "bias"):
+        parts = [weights.pop(f"attention_cell.proj_{role}.{kind}") for role in _ROLES]
+        weights[f"project.{kind}"] = np.concatenate(parts)
+    return weights
+
+
+class _Layer:
+    """Builds a graph from `states`, [pieces, size]. With `samples` of each dense layer's inputs,
+    those multiply 8-bit integers.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        weights: Mapping[str, np.ndarray],
+        samples: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        self._checkpoint, self._weights, self._samples = checkpoint, weights, samples
+        self.make, self._used = Builder(), dict[str, np.ndarray]()
+        self.states = self.make.input("states", np.float32, 2)
+
+    def open(self, hardware: Hardware) -> Session:
+        return Session(self.make.graph(), self._used, hardware)
+
+    def transformer(self, shows_inputs: bool = False) -> "_Layer":
+        """With `shows_inputs`, each dense layer's inputs are further outputs."""
+        make, size = self.make, self._checkpoint.size
+        inner_size = self._checkpoint.config["intermediate_size"]
+        read = self._attend(self._dense(self.states, "project", size, 3 * size))
+        middle = make("Add", self._dense(read, "proj", size, size), self.states)
+        middle = self.normalize(middle, "layer_norm")
+        hidden = gelu(make, self._dense(middle, "ffn.ffn_1", size, inner_size))
+        result = make("Add", self._dense(hidden, "ffn.ffn_2", inner_size, size), middle)
+        make.output(self.normalize(result, "ffn.layer_norm"), 2)
+        if shows_inputs:
+            for inputs in (self.states, read, middle, hidden):
+                make.output(inputs, 2)
+        return self
+
+    def normalize(self, inputs: Value, name: str) -> Value:
+        size = self._checkpoint.size
+        scale, shift = (self._checked(f"{name}.{kind}", size) for kind in ("gamma", "beta"))
+        weights = self._hold(scale), self._hold(shift)
+        return self.make("LayerNormalization", inputs, *weights, epsilon=self._checkpoint.epsilon)
+
+    def _attend(self, projected: Value) -> Value:
+        # projected: [pieces, 3 * size] -> [pieces, size]
+        make, size = self.make, self._checkpoint.size
+        heads = self._checkpoint.config["num_attention_heads"]
+        padded, unpadded = make.input("padded", np.int32, 2), make.input("unpadded", np.int32, 2)
+        mask = make("Unsqueeze", make.input("mask", np.float32, 3), [1])  # [batch, 1, 1, length]
+        # The rows of [pieces * 3 * heads, head size] that each role reads: [batch, heads, length]
+        firsts = make("Mul", make("Cast", make("Transpose", padded), to=INT64), 3 * heads)
+        rows = make("Reshape", projected, [-1, size // heads])
+        query, key, value = (
+            make("Gather", rows, make("Add", make("Unsqueeze", firsts, [1]), offsets))
+            for offsets in np.arange(3 * heads).reshape(3, heads, 1)
+        )
+        scores = make("MatMul", query, make("Transpose", key, perm=[0, 1, 3, 2]))
+        scores = make("Add", make("Mul", scores, (size / heads) ** -0.5), mask)
+        read = make("MatMul", make("Softmax", scores), value)  # [batch, heads, length, head size]
+        read = make("Reshape", make("Transpose", read, perm=[2, 0, 1, 3]), [-1, size])
+        return make("Gather", read, make("Reshape", unpadded, [-1]))
+
+    def _dense(self, inputs: Value, name: str, input_size: int, size: int) -> Value:
+        make = self.make
+        weight = self._checked(f"{name}.weight", size, input_size)
+        bias = self._checked(f"{name}.bias", size)
+        if self._samples is None:
+            return make("Gemm", inputs, self._hold(weight), self._hold(bias), transB=1)
+        step, integers, bias, unit = quantize_dense(
+            weight, bias, self._samples[name], name == "ffn.ffn_2", _largest_safe_weight()
+        )
+        levels = make("Mul", inputs, self._hold((1 / step).astype(np.float32)))
+        levels = make("QuantizeLinear", levels, 1.0, _ZERO)
+        sums = make("Cast", make("MatMulInteger", levels, self._hold(integers.T), _ZERO), to=FLOAT)
+        # ONNX Runtime fuses the product with these steps only if the scale has two factors.
+        scale = make("Mul", 1.0, self._hold(unit.astype(np.float32)))
+        shift = self._hold((unit * BIAS_STEP * bias).astype(np.float32))
+        return make("Add", make("Mul", sums, scale), shift)
+
+    def _checked(self, name: str, *shape: int) -> np.ndarray:
+        check_shapes(self._weights, {name: shape})
+        return self._weights[name]
+
+    def _hold(self, array: np.ndarray) -> Value:
+        name = f"weight{len(self._used)}"
+        self._used[name] = array
+        return self.make.weight(name, array.shape, array.dtype)
+
+
+@cache
+def _largest_safe_weight() -> int:
+    """Without VNNI instructions, two products are added in 16 bits, so weights give up a bit."""
+    make, size = Builder(), 64
+    levels, weight = make.input("levels", np.uint8, 2), make.weight("weight", (size, size), np.int8)
+    make.output(make("Cast", make("MatMulInteger", levels, weight, _ZERO), to=FLOAT), 2)
+    weights = {"weight": np.full((size, size), LARGEST, np.int8)}
+    session = Session(make.graph(), weights, Hardware(None, 1))
+    (sums,) = session.run(levels=np.full((size, size), _ZERO + LARGEST, np.uint8))
+    return LARGEST if np.all(sums == size * LARGEST**2) else LARGEST // 2

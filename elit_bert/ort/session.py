@@ -1,0 +1,75 @@
+"""The one place that imports ONNX Runtime: a graph, opened with its weights on a device."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from elit_bert.errors import ElitBertError
+from elit_bert.ort.graphs import Graph
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ERRORS_ONLY = 3
+
+
+class Hardware(NamedTuple):
+    gpu: int | None  # its number, or None for the CPU
+    threads: int
+
+
+def has_cuda_provider() -> bool:
+    return _CUDA in onnxruntime.get_available_providers()
+
+
+class Session:
+    def __init__(self, graph: Graph, weights: Mapping[str, np.ndarray], hardware: Hardware) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = hardware.threads, _ERRORS_ONLY
+        # Spinning threads would take the cores from the decoders, and from the other networks.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Both would keep memory for each network and each shape of batch.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        arrays = [np.ascontiguousarray(weights[name]) for name in graph.weights]
+        values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays))
+        if values:
+            options.add_external_initializers(graph.weights, values)  # Opening copies them.
+        providers: list[Any] = [_CPU]
+        if hardware.gpu is not None:
+            with suppress(AttributeError):  # Later releases can find NVIDIA's wheels.
+                onnxruntime.preload_dlls()
+            # TF32 would round the factors of every product to 10 bits.
+            providers.insert(0, (_CUDA, {"device_id": hardware.gpu, "use_tf32": 0}))
+        try:
+            self._session = onnxruntime.InferenceSession(
+                graph.content, options, providers, enable_fallback=False
+            )
+        except Exception as error:  # It raises nothing more specific.
+            raise ElitBertError(f"ONNX Runtime cannot open a network: {error}") from None
+        if hardware.gpu is not None and _CUDA not in self._session.get_providers():
+            raise ElitBertError(
+                f"ONNX Runtime's CUDA provider did not start on gpu:{hardware.gpu}; it needs "
+                "NVIDIA's driver, CUDA and cuDNN. Install them, or pass --device cpu"
+            )
+
+    def run(self, **arrays: np.ndarray) -> list[np.ndarray]:
+        try:
+            return list(self._session.run(None, arrays))
+        except Exception as error:  # It raises nothing more specific.
+            raise ElitBertError(f"ONNX Runtime failed: {error}") from None
+
+
+@cache
+def cuda_fault(gpu: int) -> str | None:
+    """Run a tiny graph on that GPU, and say what went wrong, if anything."""
+    from elit_bert.ort.builder import Builder  # ONNX is slow to import.
+
+    make = Builder()
+    make.output(make("Relu", make.input("values", np.float32, 1)), 1)
+    try:
+        Session(make.graph(), {}, Hardware(gpu, 1)).run(values=np.ones(1, np.float32))
+    except ElitBertError as error:
+        return str(error).strip().partition("\n")[0]
+    return None

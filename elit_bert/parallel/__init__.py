@@ -1,0 +1,1 @@
+"""Threads, Dask workers and job arrays."""

@@ -1,0 +1,92 @@
+"""`predict`'s outputs: a stream, one file that resumes, or a folder of them."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from elit_bert.corpus.lines import STANDARD_STREAM
+from elit_bert.corpus.resumable import write_resumably
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sources import PathLike, source_paths
+from elit_bert.corpus.writing import format_named_by, write_corpus
+from elit_bert.errors import InputError
+from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE
+from elit_bert.parallel.shards import Shard
+from elit_bert.predicting.prediction import Prediction
+from elit_bert.progress import progress_bar
+from elit_bert.storage.atomic import write_text
+from elit_bert.storage.cache import digest, file_digest
+from elit_bert.version import __version__
+
+log = logging.getLogger(__name__)
+
+
+def write_one(prediction: Prediction, output: PathLike, to: str | None) -> None:
+    """It resumes if it reads and writes real files."""
+    files, path = source_paths(prediction.source), Path(output)
+    is_stream = output == STANDARD_STREAM or (path.exists() and not path.is_file())
+    reads_files = files and Path(STANDARD_STREAM) not in files and all(map(Path.is_file, files))
+    if reads_files and not is_stream:
+        _write(prediction, files, path, to, prediction.shard)
+    else:
+        sentences = prediction.run(prediction.source, prediction.shard)
+        write_corpus(_with_progress(sentences), output, to)
+
+
+def write_each(prediction: Prediction, folder: Path, to: str, force: bool) -> None:
+    """Beside each output, a hidden note says what it was made from."""
+    if not (files := source_paths(prediction.source)):
+        raise InputError("out_dir takes a list of files")
+    if missing := next((file for file in files if not file.is_file()), None):
+        raise InputError(f"--out-dir takes files, and {missing} is none")
+    suffix = f".{to.replace('/', '_')}.gz"
+    names = {file: Path(file.name.removesuffix(".gz")).stem + suffix for file in files}
+    name, times = Counter(names.values()).most_common(1)[0]
+    if times > 1:
+        clashing = " and ".join(str(file) for file in names if names[file] == name)
+        raise InputError(f"{clashing} would both be written to {name}; rename one")
+    for file in prediction.shard.dealt(sorted(names)) if prediction.shard else names:
+        output, note = folder / names[file], folder / f".{names[file]}.job"
+        job = _job(prediction, [file], to, None)
+        if output.exists() and note.exists() and note.read_bytes() == job.encode():
+            log.info("%s: finished earlier, skipped", output)
+            continue
+        if output.exists() and not force:
+            raise InputError(
+                f"{output} was made from another input, model or setting; --force replaces it"
+            )
+        # A kill must not part an output from its note: a new note comes first, a changed one last.
+        if not output.exists():
+            write_text(note, job)
+        _write(prediction, [file], output, to, None)
+        write_text(note, job)
+
+
+def _write(
+    prediction: Prediction, files: Sequence[Path], output: Path, to: str | None, shard: Shard | None
+) -> None:
+    write_resumably(
+        lambda skip: _with_progress(prediction.run(files, shard, skip)),
+        output,
+        to or format_named_by(output),
+        _job(prediction, files, to, shard),
+    )
+
+
+def _job(prediction: Prediction, files: Sequence[Path], to: str | None, shard: Shard | None) -> str:
+    """A digest of what decides the output."""
+    names, options = (DESCRIPTION_FILE, WEIGHTS_FILE), prediction.options
+    models = [model.folder / name for model in prediction.pipeline.models for name in names]
+    choices = [
+        *(options.beam, prediction.int8, options.keep_existing, options.probabilities),
+        *(prediction.limits.max_words, to, prediction.format, prediction.encoding),
+    ]
+    return digest([__version__, choices, shard, *map(file_digest, [*files, *models])])
+
+
+def _with_progress(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    with progress_bar("predicting", unit=" words") as bar:
+        for sentence in sentences:
+            bar.update(len(sentence))
+            yield sentence

@@ -1,0 +1,57 @@
+"""A pipeline whose chunks Dask workers process. They read its models from the same folders."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
+from elit_bert.loading import load_model
+from elit_bert.models.description import WEIGHTS_FILE
+from elit_bert.models.model import Model
+from elit_bert.models.pipeline import Pipeline
+from elit_bert.parallel.cluster import Cluster
+from elit_bert.runtimes import open_runtime, worker_device
+from elit_bert.storage.cache import file_digest
+
+# Folder, BERT if it has moved, int8, and the weights' digest, since a worker outlives a job. It is
+# a plain tuple: a class from here would make a worker import NumPy before it sets its threads.
+_Place = tuple[Path, str | None, bool, str]
+
+
+def _place(model: Model) -> _Place:
+    bert, source = model.sources.bert, model.description.bert
+    moved = bert.name if bert and source and bert.name != source.name else None
+    int8 = model.description.config.inputs.int8
+    return model.folder, moved, int8, file_digest(model.folder / WEIGHTS_FILE)
+
+
+class RemotePipeline(Pipeline):
+    def __init__(
+        self, models: Sequence[Model], cluster: Cluster, runtime: str, device: str
+    ) -> None:
+        super().__init__(models)
+        self._cluster, self._recipe = cluster, (tuple(map(_place, models)), runtime, device)
+
+    def spread(self, step: str, work: Iterable[Any], *arguments: Any) -> Iterator[Sentence]:
+        done = self._cluster.map(f"{__name__}:run_step", work, self._recipe, step, *arguments)
+        return chain.from_iterable(done)
+
+
+def run_step(recipe: tuple[tuple[_Place, ...], str, str], step: str, *arguments: Any) -> Any:
+    return getattr(_load(*recipe), step)(*arguments)
+
+
+@lru_cache(maxsize=1)
+def _load(places: tuple[_Place, ...], runtime: str, device: str) -> Pipeline:
+    device = worker_device(device)
+    models = [
+        load_model(folder, open_runtime(runtime, folder, device), bert, int8)
+        for folder, bert, int8, _ in places
+    ]
+    for folder, *_, digest in places:
+        if file_digest(folder / WEIGHTS_FILE) != digest:
+            raise InputError(f"a worker finds another model in {folder}")
+    return Pipeline(models)

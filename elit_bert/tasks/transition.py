@@ -1,0 +1,111 @@
+"""The transition parser's presets, and what a corpus must have to teach it."""
+
+from collections.abc import Sequence
+
+from elit_bert.config import Config, Settings
+from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.formats.table import FORMATS
+from elit_bert.corpus.sentence import BLANK, Sentence, has_column, has_features, tree_fault
+from elit_bert.errors import InputError
+from elit_bert.heads.arcs import ArcLabels
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.tasks.base import Task
+
+# Alberti et al., with what they leave out taken from Weiss et al. and SyntaxNet. An example is a
+# parser state, so `training.batch_sentences` counts those.
+_PAPER_TRANSITION: Settings = {
+    "inputs.bert": "none",
+    "inputs.word_size": 64,
+    "inputs.tag_size": 32,
+    "transition.weight_deviation": 0.01,
+    "transition.l2": 1e-4,
+    "training.epochs": 12,
+    "training.batch_sentences": 32,
+    "training.optimizer": "sgd",
+    "training.learning_rate": 0.05,
+    "training.momentum": 0.9,
+    "training.average": 0.9999,
+    "training.schedule": "stepwise",
+    "training.decay": 0.96,
+    "training.decay_epochs": 0.2,
+}
+_FAST_TRANSITION: Settings = {
+    "inputs.bert": "none",
+    "inputs.word_key": "lowercase",
+    "inputs.word_size": 64,
+    "inputs.tag_size": 16,
+    "inputs.unknown_rate": 0.05,
+    "transition.morph": False,
+    "transition.spelling": True,
+    "transition.set_size": 24,
+    "transition.label_size": 16,
+    "transition.first_size": 384,
+    "transition.second_size": 160,
+    "transition.input_dropout": 0.25,
+    "transition.dropout": 0.2,
+    "transition.beam": 8,
+    "transition.perceptron_epochs": 4,
+    "training.epochs": 14,
+    "training.batch_sentences": 512,
+    "training.learning_rate": 0.002,
+    "training.beta2": 0.99,
+    "training.epsilon": 1e-8,
+    "training.average": 0.999,
+}
+
+# CoNLL 2009 allows several roots. In parsing, the later ones hang from the first by such a label.
+FURTHER_ROOT = "\troot"
+
+
+class TransitionTask(Task):
+    name = "transition"
+    presets = {"paper": _PAPER_TRANSITION, "fast": _FAST_TRANSITION}
+    reads = ("inputs.", "transition.", "training.")
+
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        own, inputs = config.transition, config.inputs
+        wanted = TAG_COLUMNS[::-1] if own.tags == "auto" else (own.tags,)
+        tags = next((column for column in wanted if has_column(sentences, column)), None)
+        if not has_column(sentences, "head") or tags is None:
+            lacking = "head" if tags else " or ".join(map(str.upper, wanted))
+            raise InputError(
+                f"cannot train a transition parser: most words in {source} have no {lacking}"
+            )
+        morph = bool(own.morph) and has_features(sentences)
+        if own.morph is True and not morph:
+            raise InputError(f"transition.morph is true, but {source} has no FEATS")
+        if inputs.flair_forward != "none" or inputs.tags != "none" or not inputs.words:
+            raise InputError(
+                "a transition parser reads words and its own tagger's tags; it takes no --flair, "
+                "inputs.tags or inputs.words=false"
+            )
+        if inputs.mix_layers or inputs.standardize:
+            raise InputError("a transition parser takes no inputs.mix_layers or inputs.standardize")
+        if own.model == "linear" and (inputs.bert != "none" or not own.perceptron_epochs):
+            raise InputError("the linear model takes no --bert, and needs perceptron epochs")
+        return config.updated({"transition.tags": tags, "transition.morph": morph})
+
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+        column = config.transition.tags
+        tags = {getattr(token, column) for sentence in sentences for token in sentence} - {BLANK}
+        arcs = ((h, label) for s in sentences for h, label in single_rooted(s) if h is not None)
+        return {column: sorted(tags), **ArcLabels.collect(arcs)._asdict()}
+
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        return ["las"]
+
+    def fault(self, sentence: Sentence) -> str | None:
+        joined = sentence.copy()
+        for token, (head, _) in zip(joined, single_rooted(sentence), strict=True):
+            token.head = head
+        return tree_fault(joined)
+
+
+def single_rooted(sentence: Sentence) -> list[tuple[int | None, str]]:
+    """Each word's head and label."""
+    arcs = [(token.head, token.deprel) for token in sentence]
+    if FORMATS[sentence.format].allows_several_roots:
+        roots = [index for index, (head, _) in enumerate(arcs) if head == 0]
+        for index in roots[1:]:
+            arcs[index] = (roots[0] + 1, arcs[index][1] + FURTHER_ROOT)
+    return arcs

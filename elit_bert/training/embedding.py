@@ -1,0 +1,63 @@
+"""What `embed` computes, in a form that a worker can be sent."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from elit_bert.inputs.bert.checkpoint import find_checkpoint
+from elit_bert.inputs.bert.views import parse_view
+from elit_bert.parallel.cluster import Cluster
+from elit_bert.runtimes import open_mxnet, worker_device
+
+if TYPE_CHECKING:
+    from elit_bert.inputs.embedder import Embedder
+
+
+class BertPlan(NamedTuple):
+    name: str
+    layers: tuple[str, ...]
+    poolings: tuple[str, ...]
+    int8: bool
+
+    def embedder(self, device: str) -> "Embedder":
+        from elit_bert.inputs.bert.embedder import BertEmbedder
+
+        checkpoint = find_checkpoint(self.name)
+        views = [parse_view(x, how, checkpoint.depth) for x in self.layers for how in self.poolings]
+        return BertEmbedder(checkpoint, views, open_mxnet(device), self.int8)
+
+
+class FlairPlan(NamedTuple):
+    forward: str
+    backward: str
+
+    def embedder(self, device: str) -> "Embedder":
+        from elit_bert.inputs.flair.embedder import FlairEmbedder
+        from elit_bert.inputs.flair.files import DIRECTIONS, open_char_model
+
+        return FlairEmbedder(list(map(open_char_model, self, DIRECTIONS)), open_mxnet(device))
+
+
+Plan = BertPlan | FlairPlan
+
+
+def fill_cache(
+    plan: Plan, sentences: Sequence[Sequence[str]], device: str, cluster: Cluster | None
+) -> int:
+    """Workers send their vectors back, so they need not share the cache."""
+    if cluster is None:
+        return plan.embedder(device).fill_cache(sentences)
+    return plan.embedder("cpu").fill_cache(
+        sentences, lambda shards: cluster.map(f"{__name__}:encode_on_worker", shards, plan, device)
+    )
+
+
+def encode_on_worker(
+    plan: Plan, device: str, sentences: Sequence[Sequence[str]]
+) -> Mapping[Any, Any]:
+    return _embedder(plan, device).encoder.encode(sentences)
+
+
+@lru_cache(maxsize=1)
+def _embedder(plan: Plan, device: str) -> "Embedder":
+    return plan.embedder(worker_device(device))

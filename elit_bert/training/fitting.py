@@ -1,0 +1,217 @@
+"""Train a task's model into a folder, or take up a run that was interrupted."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+
+from elit_bert.config import Config, flatten
+from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.errors import InputError
+from elit_bert.gluon.backend import Context
+from elit_bert.gluon.runtime import GluonRuntime, gluon_networks
+from elit_bert.inputs import coverage
+from elit_bert.inputs.features import collect_vocabularies, word_key
+from elit_bert.loading import build_network_model, load_model
+from elit_bert.models.description import (
+    DESCRIPTION_FILE,
+    GRAPHS_FILE,
+    WEIGHTS_FILE,
+    BertSource,
+    Description,
+)
+from elit_bert.models.model import Model
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.run_record import read_result
+from elit_bert.models.sources import SOURCE_FILES, Sources
+from elit_bert.scoring.scorers import percentages
+from elit_bert.storage.cache import file_digest
+from elit_bert.tasks.base import NetworkTask, Task
+from elit_bert.tasks.catalog import find_task
+from elit_bert.training import preparation
+from elit_bert.training.loop import run_stage
+from elit_bert.training.network_stage import NetworkStage, seed_step
+from elit_bert.training.run_folder import RunFolder
+from elit_bert.training.transition import train_parser
+from elit_bert.training.warm_start import WarmStart
+
+log = logging.getLogger(__name__)
+
+_MODEL_FILES = (*SOURCE_FILES, WEIGHTS_FILE, GRAPHS_FILE, DESCRIPTION_FILE)
+
+
+def fit(
+    task_name: str,
+    config: Config,
+    train: list[Sentence],
+    dev: list[Sentence] | None,
+    out: Path,
+    contexts: Sequence[Context],
+    *,
+    init: Path | None = None,
+    skip_invalid: bool = False,
+    force: bool = False,
+) -> Model:
+    """Return the model with the weights that scored best on the dev data."""
+    task, (context, *helpers) = find_task(task_name), contexts
+    runtime = GluonRuntime(context)
+    if helpers and not isinstance(task, NetworkTask):
+        raise InputError("a transition parser trains on one device")
+    train = preparation.valid_sentences(task, train, skip_invalid)
+    config = preparation.settle_config(task, config, train)
+    if dev is None:
+        train, dev = preparation.hold_out(train, lambda sentence: " ".join(sentence.forms))
+    config, train, dev = task.prepare_corpus(config, train, dev)
+    start = WarmStart.open(init, config, out, runtime) if init else None
+    sources = start.model.sources if start else Sources.named_in(config.inputs)
+    description = describe(task, config, train, sources)
+    description = start.extend(description) if start else description
+    metrics = task.metrics(description.labels)
+    _check_dev(task, config, dev, metrics)
+    preparation.warn_of_unseen_labels(description.labels, task.collect_labels(config, dev))
+    if sources.static:
+        keys = [word_key(token, config.inputs) for sentence in train for token in sentence]
+        coverage.warn_if_unsound(sources.static, keys)
+    if sources.bert:
+        coverage.warn_if_unknown(sources.bert, (t.form for sentence in train for t in sentence))
+
+    folder = RunFolder(out, _fingerprint(description, train, dev, start))
+    with folder.claim(_MODEL_FILES, force):
+        if is_trained := read_result(out) is not None:
+            log.info("%s is already trained with this data and these settings", out)
+        if not isinstance(task, NetworkTask):
+            if not is_trained:
+                train_parser(description, sources, train, dev, folder, context)
+            return load_model(out, runtime, sources.bert.name if sources.bert else None)
+        model = build_network_model(task, description, sources, runtime)
+        if not is_trained:
+            with context:  # Weights that lie on several devices are read from this one.
+                marked = task.mark_unknown_values(train)
+                _train(model, marked, dev, metrics, folder, start, contexts)
+        if helpers:
+            model = build_network_model(task, description, sources, runtime)
+        model.load_weights(out)
+    return model
+
+
+def _train(
+    model: NetworkModel,
+    train: Sequence[Sentence],
+    dev: Sequence[Sentence],
+    metrics: list[str],
+    folder: RunFolder,
+    start: WarmStart | None,
+    contexts: Sequence[Context],
+) -> None:
+    config = model.description.config.training
+    model.check_input(dev)
+    for embedder in model.featurizer.embedders:
+        embedder.fill_cache(sentence.forms for sentence in (*train, *dev))
+    problem = _Problem(model, train, dev, metrics, folder.path)
+    seed_step(config.seed, 0)
+    network = gluon_networks(model).network
+    network.initialize(ctx=contexts[0])
+    network.measure_inputs(problem.train_examples)
+    if start:
+        start.copy_weights(model)
+    stage = NetworkStage(problem, network, config, contexts)
+    log.info("training a %s model on %d sentences, on %s", model.task, len(train), contexts[0])
+    history = run_stage(stage, folder.checkpoint, config.max_minutes and 60 * config.max_minutes)
+    best = max(history.dev_scores)
+    folder.finish({"metric": stage.metric, "best": best, **vars(history)})
+    log.info("saved %s: dev %s %.2f", folder.path, stage.metric, best)
+
+
+def describe(
+    task: Task, config: Config, train: Sequence[Sentence], sources: Sources
+) -> Description:
+    """`config` is settled. A transition parser collects its vocabularies when it trains."""
+    static, flair, bert = sources
+    return Description(
+        task=task.name,
+        corpus_format=train[0].format,
+        bert=BertSource(name=bert.name, revision=bert.revision, digest=bert.digest)
+        if bert
+        else None,
+        vectors_digest=static.digest if static else None,
+        flair_digests=[model.digest for model in flair],
+        config=config,
+        labels=task.collect_labels(config, train),
+        vocabularies=collect_vocabularies(config.inputs, train)
+        if isinstance(task, NetworkTask)
+        else {},
+    )
+
+
+def _check_dev(task: Task, config: Config, dev: Sequence[Sentence], metrics: Sequence[str]) -> None:
+    """Fail now, not after the first epoch, if the dev data cannot be scored."""
+    scorer = config.training.scorer
+    available = task.count(config, dev, dev)
+    if missing := [metric for metric in metrics if metric not in available]:
+        raise InputError(
+            f"cannot score {' and '.join(missing).upper()} on {preparation.name_sources(dev)}: "
+            f"it is empty or lacks that annotation, or the scorer {scorer} has no such score"
+        )
+
+
+def _fingerprint(
+    description: Description,
+    train: Sequence[Sentence],
+    dev: Sequence[Sentence],
+    start: WarmStart | None,
+) -> dict[str, Any]:
+    forward, backward = description.flair_digests or (None, None)
+    clusters = Path(description.config.transition.clusters).expanduser()
+    of_clusters = {"transition.clusters": file_digest(clusters)} if clusters.is_file() else {}
+    # Without the defaults, so that a setting added later leaves a run what it was.
+    return dict(flatten(description.config.model_dump(exclude_defaults=True))) | {
+        "task": description.task,
+        "training data": content_digest(train),
+        "dev data": content_digest(dev),
+        # By content, so that moving these files does not make it another run.
+        "inputs.bert": description.bert and description.bert.digest,
+        "inputs.vectors": description.vectors_digest,
+        "inputs.flair_forward": forward,
+        "inputs.flair_backward": backward,
+        **of_clusters,
+        **({"initial model": start.digest} if start else {}),
+    }
+
+
+class _Problem:
+    """A model with its data, as `NetworkStage` wants it."""
+
+    def __init__(
+        self,
+        model: NetworkModel,
+        train: Sequence[Sentence],
+        dev: Sequence[Sentence],
+        metrics: Sequence[str],
+        out: Path,
+    ) -> None:
+        self._model, self._metrics, self._out = model, metrics, out
+        self._train, self._dev = train, dev
+        self.train_examples = model.featurizer.examples(train)
+        self._dev_examples = model.featurizer.examples(dev)
+        self.lengths: Sequence[int] = [len(s) + model.featurizer.uses_root for s in train]
+        self.dev_words = sum(map(len, dev))
+        self.metric = "/".join(metrics).upper()
+
+    def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
+        sentences = [self._train[index] for index in batch]
+        examples = [self.train_examples[index] for index in batch]
+        return self._model.loss_arguments(sentences, examples, random)
+
+    def evaluate(self) -> float:
+        columns = [column for head in self._model.heads for column in head.columns]
+        predicted = [sentence.copy().clear(columns) for sentence in self._dev]
+        self._model.annotate_examples(predicted, self._dev_examples)
+        task, config = find_task(self._model.task), self._model.description.config
+        scores = percentages(task.count(config, self._dev, predicted))
+        return mean(scores[metric] for metric in self._metrics)
+
+    def keep(self) -> None:
+        self._model.save(self._out)

@@ -1,0 +1,124 @@
+"""Before training: check the corpus, and settle every setting that was left to it."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from elit_bert.config import Config
+from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
+from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.errors import InputError
+from elit_bert.inputs.bert.defaults import language_kind
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.scoring.scorers import default_scorer
+from elit_bert.storage.cache import digest
+from elit_bert.tasks.base import Task
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+_MIN_SENTENCES_TO_HOLD_OUT = 100
+_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.1, 1000
+
+
+def name_sources(sentences: Sequence[Sentence]) -> str:
+    return (
+        ", ".join(dict.fromkeys(s.source for s in sentences if s.source)) or "the given sentences"
+    )
+
+
+def valid_sentences(
+    task: Task, sentences: Sequence[Sentence], skip_invalid: bool
+) -> list[Sentence]:
+    valid = []
+    for sentence in sentences:
+        fault = task.fault(sentence) if sentence.tokens else "it has no words"
+        if fault is None:
+            valid.append(sentence)
+        elif not skip_invalid:
+            raise InputError(
+                f"{sentence.describe()} cannot be trained on: {fault}. "
+                "Correct it, or pass --skip-invalid to leave such sentences out"
+            )
+    if skipped := len(sentences) - len(valid):
+        log.warning("left out %d invalid of %d training sentences", skipped, len(sentences))
+    if not valid:
+        raise InputError("there are no sentences to train on")
+    return valid
+
+
+def hold_out(items: list[Item], text: Callable[[Item], str]) -> tuple[list[Item], list[Item]]:
+    """Split off dev data when none is given: about a tenth, up to a limit.
+
+    A sentence's text decides its side, so copies stay together, and no training sentence moves
+    to dev when the corpus grows, is corrected or is put in another order.
+    """
+    draws = [int(digest(text(item))[:8], 16) / 16**8 for item in items]
+    bound = min([_HELD_OUT_SHARE, *sorted(set(draws))[_MAX_HELD_OUT : _MAX_HELD_OUT + 1]])
+    dev = [item for item, draw in zip(items, draws, strict=True) if draw < bound]
+    if len(items) < _MIN_SENTENCES_TO_HOLD_OUT or not 0 < len(dev) < len(items):
+        log.warning("no --dev, and too few sentences to spare: dev scores are on the training data")
+        return items, items
+    log.info("no --dev: holding out %d of %d training sentences", len(dev), len(items))
+    return [item for item, draw in zip(items, draws, strict=True) if draw >= bound], dev
+
+
+def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> Config:
+    source = name_sources(sentences)
+    config = task.fit_config(config, sentences, source)
+    inputs = config.inputs
+    settled = {}
+    _check_inputs(config)
+    if inputs.bert == "auto":
+        kind = language_kind(inputs.language, sentences)
+        settled["inputs.bert"] = getattr(task.encoders, kind)
+        log.info(
+            "no --bert: using the %s encoder %s (--language changes that, and --bert none "
+            "trains without)",
+            kind if kind == "multilingual" else kind.title(),
+            settled["inputs.bert"],
+        )
+    if inputs.word_key == "lemma" and not has_column(sentences, "lemma"):
+        settled["inputs.word_key"] = "lowercase"
+        log.info("%s has no lemmas, so lower-cased forms stand in", source)
+    if inputs.tags != "none":
+        wanted = TAG_COLUMNS[::-1] if inputs.tags == "auto" else (inputs.tags,)
+        if not (present := [column for column in wanted if has_column(sentences, column)]):
+            raise InputError(
+                f"these settings read {' or '.join(COLUMN_NAMES[c] for c in wanted)}, which "
+                f"{source} lacks; use --preset fast or --set inputs.tags=none"
+            )
+        settled["inputs.tags"] = present[0]
+    if config.training.scorer == "auto":
+        settled["training.scorer"] = default_scorer(sentences[0].format)
+    return config.updated(settled)
+
+
+def _check_inputs(config: Config) -> None:
+    inputs, join_at = config.inputs, config.encoder.bert_after_layer
+    has_bert, has_flair = inputs.bert != "none", inputs.flair_forward != "none"
+    if has_flair != (inputs.flair_backward != "none"):
+        raise InputError("Flair needs both of its models: --flair FORWARD BACKWARD")
+    if not inputs.words and (not (has_bert or has_flair) or inputs.vectors != "none"):
+        raise InputError("inputs.words=false needs --bert or --flair, and takes no --vectors")
+    if join_at and not (has_bert and (inputs.words or has_flair)):
+        raise InputError("encoder.bert_after_layer needs BERT, and word inputs for it to join")
+    if join_at and inputs.mix_layers:
+        raise InputError("encoder.bert_after_layer and inputs.mix_layers do not go together")
+    if join_at >= config.encoder.layers:
+        raise InputError(
+            f"encoder.bert_after_layer is {join_at}, so encoder.layers must be above that, "
+            f"not {config.encoder.layers}"
+        )
+
+
+def warn_of_unseen_labels(known: Vocabularies, in_dev: Vocabularies) -> None:
+    # Any dev file has some new ones of these.
+    kinds = in_dev.keys() - {"lemma", "feats", "splits", "within tokens"}
+    unseen = sorted({label for kind in kinds for label in in_dev[kind] if label not in known[kind]})
+    if unseen:
+        listed = " ".join(unseen[:10]) + (" ..." if len(unseen) > 10 else "")
+        log.warning(
+            "%d dev labels are not in the training data and count as wrong: %s", len(unseen), listed
+        )

@@ -1,0 +1,1 @@
+"""Alberti et al.'s transition parser. Its network is in gluon/transition.py."""

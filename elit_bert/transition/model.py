@@ -1,0 +1,92 @@
+"""A transition parser with its tagger."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from elit_bert.corpus.sentence import Sentence, has_features
+from elit_bert.errors import InputError
+from elit_bert.inputs.batching import chunks
+from elit_bert.models.description import Description
+from elit_bert.models.model import Model
+from elit_bert.models.options import Options
+from elit_bert.models.runtime import Runtime
+from elit_bert.models.sources import Sources
+from elit_bert.transition.feature_crf import Weights
+from elit_bert.transition.linear import LinearScorer
+from elit_bert.transition.neural import NeuralScorer
+from elit_bert.transition.scorer import Scorer, search
+from elit_bert.transition.systems import FIRST_WORD
+from elit_bert.transition.tagger import Guesses, Tagger
+from elit_bert.transition.tokens import Coder, Tokens
+
+_TAGGER = "tagger."
+# Enough states to fill a call, and few enough words for their shares to stay near the CPU.
+_BATCH_WORDS, _BATCH_ITEMS = 2500, 16_000
+_WORDS_TO_EXPECT_FEATS = 50
+
+
+class TransitionModel(Model):
+    def __init__(self, description: Description, sources: Sources, runtime: Runtime) -> None:
+        super().__init__(description, sources, runtime)
+        config = description.config
+        self.embedders = sources.embedders(config.inputs, runtime)
+        self.coder = Coder(description, self.embedders[0] if self.embedders else None)
+        self.tagger = Tagger(description.vocabularies, len(self.coder.tags))
+        self.beam, is_neural = config.transition.beam, config.transition.model == "neural"
+        self._spellings = self.tagger.spellings if is_neural and config.transition.spelling else 0
+        self.scorer: Scorer
+        if is_neural:
+            self.scorer = neural = NeuralScorer(self.coder, self._spellings, config, runtime)
+            self.networks = neural.networks
+        else:
+            self.scorer = LinearScorer(self.coder.system)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.coder.column, "head", "deprel"]
+
+    @property
+    def requires(self) -> list[str]:
+        return ["feats"] if "morph" in self.coder.set_values else []
+
+    def check_input(self, sentences: Sequence[Sentence]) -> None:
+        """An empty FEATS is a real value, so only a long stretch without any shows a lack."""
+        is_long = sum(map(len, sentences)) >= _WORDS_TO_EXPECT_FEATS
+        if self.requires and is_long and not has_features(sentences):
+            raise InputError(
+                f"{sentences[0].describe()} and those after it have no FEATS, which this model "
+                "needs; supply them, or train with --set transition.morph=false"
+            )
+
+    def tokens(self, sentences: Sequence[Sentence], guesses: Guesses | None = None) -> Tokens:
+        """`guesses` replace the tagger's own."""
+        text = [sentence.forms for sentence in sentences]
+        tokens = self.coder.tokens(sentences, guesses or self.tagger.guess(text))
+        if self._spellings:
+            spelling = np.pad(self.tagger.spelling(text), ((FIRST_WORD, 0), (0, 0)))
+            tokens.sets["spelling"] = spelling.astype(np.float32)
+        return tokens
+
+    def annotate(self, sentences: Sequence[Sentence], options: Options) -> None:
+        if options.keep_existing:
+            raise InputError(
+                "a transition parser cannot keep existing annotation; a joint or tree model can"
+            )
+        width = options.beam or self.beam
+        budget = options.batch_words or min(_BATCH_WORDS, _BATCH_ITEMS // width)
+        for batch in chunks(sorted(sentences, key=len), budget):
+            tokens = self.tokens(batch)
+            found = search(self.scorer, self.coder.system, tokens, width)
+            self.coder.write(batch, tokens, found.analysis())
+
+    def weights(self) -> dict[str, np.ndarray]:
+        tagger = {_TAGGER + name: value for name, value in self.tagger.weights._asdict().items()}
+        return tagger | self.scorer.weights()
+
+    def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
+        tagger = Weights(*(arrays[_TAGGER + name] for name in Weights._fields))
+        if [part.shape for part in tagger] != [part.shape for part in self.tagger.weights]:
+            raise ValueError("the tagger's weights have another shape")
+        self.tagger.weights = tagger
+        self.scorer.load(arrays)

@@ -1,0 +1,164 @@
+"""Scoring with the network: by its softmax, or by a perceptron over all its activations."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from elit_bert.config import Config
+from elit_bert.models.runtime import Group, Runtime, TransitionArchitecture
+from elit_bert.transition.beam import Updates
+from elit_bert.transition.systems import (
+    ABSENT,
+    FIRST_TAG,
+    LABEL_POSITIONS,
+    POSITIONS,
+    Store,
+    read_positions,
+)
+from elit_bert.transition.tokens import Coder, Tokens
+from elit_bert.transition.upper import UpperLayers, softmax
+
+_NETWORK, _PERCEPTRON, _SUMS = "network.", "perceptron", "perceptron.sums"
+
+
+def token_inputs(
+    tokens: Tokens, rows: np.ndarray | slice, tags: np.ndarray
+) -> dict[str, np.ndarray]:
+    """What the network `tokens` takes."""
+    sets = {name: matrix[rows] for name, matrix in tokens.sets.items()}
+    return {"words": tokens.words[rows], "tags": tags, **sets}
+
+
+class _Shares(NamedTuple):
+    """What each input adds to the first layer's sums, beyond what an absent one would."""
+
+    base: np.ndarray  # [size]: the sums when everything is absent
+    tags: np.ndarray  # [tags, positions, size]
+    labels: np.ndarray  # [labels, label positions, size]
+
+
+@njit(cache=True, fastmath=True)
+def _first_layer(
+    shares: _Shares, token_shares: np.ndarray, store: Store, states: np.ndarray
+) -> np.ndarray:
+    # token_shares: [tokens, positions, size], with the tagger's best tag -> [states, size]
+    tokens, tags, labels = read_positions(store, states)
+    size = len(shares.base)
+    sums = np.empty((len(states), size), np.float32)
+    for row in range(len(states)):
+        total = sums[row]
+        for unit in range(size):
+            total[unit] = shares.base[unit]
+        for position in range(POSITIONS):
+            token, tag = tokens[row, position], tags[row, position]
+            if token == ABSENT:
+                continue
+            share = token_shares[token, position]
+            for unit in range(size):
+                total[unit] += share[unit]
+            best = store.candidates[token, 0]
+            if tag != best:
+                total += shares.tags[tag, position] - shares.tags[best, position]
+        for position in range(LABEL_POSITIONS):
+            if labels[row, position] != ABSENT:
+                share = shares.labels[labels[row, position], position]
+                for unit in range(size):
+                    total[unit] += share[unit]
+    return sums
+
+
+class NeuralScorer:
+    def __init__(self, coder: Coder, spellings: int, config: Config, runtime: Runtime) -> None:
+        own, inputs, system = config.transition, config.inputs, coder.system
+        self._on_cpu, self._rate = runtime.device_type == "cpu", own.perceptron_rate
+        self._word_size = inputs.word_size
+        sets = {
+            name: Group(values, own.bert_size if name == "bert" else own.set_size)
+            for name, values in coder.set_values.items()
+        }
+        words = Group(coder.word_count, inputs.word_size)
+        tags = Group(FIRST_TAG + len(coder.tags), inputs.tag_size)
+        labels = Group(1 + system.labels + system.root_labels, own.label_size)
+        self.token_size = sum(group.size for group in (words, tags, *sets.values()))
+        self.networks = runtime.networks(
+            TransitionArchitecture(own, words, tags, sets, spellings, labels, system.actions)
+        )
+        self._layer_ends = np.cumsum([own.first_size, own.second_size, system.actions])
+        # The perceptron's weights and its sums for averaging: [2, activations, actions]
+        self._learned = np.zeros((2, self._layer_ends[-1], system.actions))
+        # It starts by scoring an action with its probability; from zero it would take far longer.
+        # With swap it takes 1 off each, or a derivation would gain just by being longer.
+        self._learned[0, -system.actions :] = np.eye(system.actions) - own.swap
+        self._perceptron: np.ndarray | None = None
+
+    def refresh(self) -> None:
+        """Take note of new weights in the network."""
+        names = ("first.weight", "first.bias", "tokens.tags.weight", "labels.weight")
+        weight, bias, tags, labels = map(self.networks.weight, names)
+        of_tokens, of_labels = np.split(weight, [POSITIONS * self.token_size], axis=1)
+        of_tokens = of_tokens.reshape(len(bias), POSITIONS, -1).T  # [embedding, positions, size]
+        of_labels = of_labels.reshape(len(bias), LABEL_POSITIONS, -1).T
+        label_shares = np.tensordot(labels, of_labels, 1)
+        self._without_tokens = _Shares(
+            bias + label_shares[ABSENT].sum(0),
+            np.tensordot(tags, of_tokens[self._word_size :][: tags.shape[1]], 1),
+            label_shares - label_shares[ABSENT],
+        )
+        self._token_weight = np.ascontiguousarray(of_tokens).reshape(self.token_size, -1)
+        self._upper = UpperLayers(self.networks, self._on_cpu)
+
+    def prepare(self, tokens: Tokens, is_greedy: bool) -> None:
+        """Compute each token's share of the first layer at each position, once."""
+        self._is_greedy = is_greedy
+        inputs = token_inputs(tokens, slice(None), tokens.candidates[:, 0].copy())
+        (embedded,) = self.networks.run("tokens", **inputs)
+        all_absent = (embedded[ABSENT] @ self._token_weight).reshape(POSITIONS, -1).sum(0)
+        self._shares = self._without_tokens._replace(base=self._without_tokens.base + all_absent)
+        shares = (embedded - embedded[ABSENT]) @ self._token_weight
+        self._token_shares = shares.reshape(len(embedded), POSITIONS, -1)
+
+    def score(self, store: Store, states: np.ndarray) -> np.ndarray:
+        sums = _first_layer(self._shares, self._token_shares, store, states)
+        if self._perceptron is not None and not self._is_greedy:
+            return self._upper.perceptron_scores(sums)
+        logits = self._upper.forward(sums)[-1]
+        return logits if self._is_greedy else np.log(softmax(logits))
+
+    def update(self, store: Store, updates: Updates, step: int) -> None:
+        sums = _first_layer(self._shares, self._token_shares, store, updates.states)
+        *hidden, logits = self._upper.forward(sums)
+        activations = np.hstack([*hidden, softmax(logits)])
+        targets = np.zeros((len(activations), self._learned.shape[2]), np.float32)
+        targets[np.arange(len(targets)), updates.actions] = self._rate * updates.signs
+        self._learned += np.multiply.outer((1, step), activations.T @ targets)
+        self._use(self._learned[0])
+
+    def use_average(self, steps: int | None) -> None:
+        weights, sums = self._learned
+        self._use(weights if steps is None else weights - sums / steps)
+
+    def _use(self, perceptron: np.ndarray) -> None:
+        self._perceptron = perceptron.astype(np.float32)
+        self._upper.set_perceptron(np.split(self._perceptron, self._layer_ends[:-1]))
+
+    def weights(self) -> dict[str, np.ndarray]:
+        arrays = {_NETWORK + name: value for name, value in self.networks.weights().items()}
+        return arrays | ({} if self._perceptron is None else {_PERCEPTRON: self._perceptron})
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {_SUMS: self._learned}
+
+    def load(self, arrays: Mapping[str, np.ndarray]) -> None:
+        if _SUMS in arrays:
+            self._learned = arrays[_SUMS].copy()
+            self.use_average(None)
+            return
+        self.networks.set_weights({k.removeprefix(_NETWORK): v for k, v in arrays.items()})
+        self.refresh()
+        self._perceptron = None
+        if _PERCEPTRON in arrays:
+            if arrays[_PERCEPTRON].shape != self._learned.shape[1:]:
+                raise ValueError(f"{_PERCEPTRON} has shape {arrays[_PERCEPTRON].shape}")
+            self._use(arrays[_PERCEPTRON])

@@ -1,0 +1,221 @@
+"""The arc-standard transition system, with optional swap and tag-assigning shifts.
+
+A state is never changed: a transition adds a state and at most two nodes, which point to older
+ones. So a beam shares all that its items have in common, and any past state can be read again.
+
+Tokens are rows of a table that spans many sentences. Token, tag, label and node 0 all mean
+absent; token and tag 1 are the root.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+ABSENT, ROOT, FIRST_WORD = 0, 1, 2
+FIRST_TAG = 2
+
+# A node is a word with the children that it has so far, linked to the one below it on the stack
+# or after it in the buffer. LEFT is the leftmost child, LEFT2 the next, and so on.
+TOKEN, TAG, BELOW, LEFT, LEFT2, RIGHT, RIGHT2 = range(7)
+LABEL_OF = 4  # A child's label is this many fields after the child.
+LEFT_COUNT, RIGHT_COUNT, LEFT_LABELS, RIGHT_LABELS, NODE_FIELDS = range(11, 16)
+_LABEL_BITS = 31
+
+# The buffer is the nodes that were swapped back, then the tokens from NEXT up to END.
+STACK, SWAPPED, NEXT, END, SWAPS_LEFT, PREVIOUS, ACTION, STATE_FIELDS = range(8)
+
+POSITIONS, LABEL_POSITIONS = 20, 12
+FIRST_BUFFER, FIRST_CHILD = 4, 8  # Positions: 4 on the stack, 4 in the buffer, 2 x 6 descendants.
+SPELLING_ATTRIBUTES = 4  # a word's two clusters, its shape and its ending
+
+
+class System(NamedTuple):
+    """Actions are numbered: shifts, swap, left arcs, right arcs, arcs from the root."""
+
+    shifts: int  # one for each tag if tagging is integrated, else 1
+    has_swap: bool
+    labels: int
+    root_labels: int
+
+    @property
+    def actions(self) -> int:
+        return self.shifts + 1 + 2 * self.labels + self.root_labels
+
+
+class Store(NamedTuple):
+    """State s owns nodes 2s and 2s + 1. State 0 is unused, so that node 0 stays empty."""
+
+    states: np.ndarray  # [capacity, STATE_FIELDS]
+    nodes: np.ndarray  # [2 * capacity, NODE_FIELDS]
+    candidates: np.ndarray  # [tokens, k]: the tagger's best tags, in order
+
+    @classmethod
+    def empty(cls, capacity: int, candidates: np.ndarray) -> "Store":
+        states = np.zeros((capacity, STATE_FIELDS), np.int32)
+        return cls(states, np.zeros((2 * capacity, NODE_FIELDS), np.int32), candidates)
+
+    def grown(self, capacity: int) -> "Store":
+        larger = Store.empty(capacity, self.candidates)
+        larger.states[: len(self.states)], larger.nodes[: len(self.nodes)] = self.states, self.nodes
+        return larger
+
+
+@njit(cache=True)
+def start(store: Store, state: int, first: int, end: int, swaps: int) -> None:
+    """Make `state` the initial one for the tokens from `first` up to `end`."""
+    store.nodes[2 * state, TOKEN] = store.nodes[2 * state, TAG] = ROOT
+    fields = store.states[state]
+    fields[STACK], fields[NEXT], fields[END], fields[SWAPS_LEFT] = 2 * state, first, end, swaps
+
+
+@njit(cache=True, inline="always")
+def _has_buffer(states: np.ndarray, state: int) -> bool:
+    return states[state, SWAPPED] != ABSENT or states[state, NEXT] < states[state, END]
+
+
+@njit(cache=True, inline="always")
+def is_final(store: Store, state: int) -> bool:
+    is_bare = store.nodes[store.states[state, STACK], TOKEN] == ROOT
+    return is_bare and not _has_buffer(store.states, state)
+
+
+@njit(cache=True)
+def legal_actions(system: System, store: Store, state: int, out: np.ndarray) -> int:
+    """Write the actions into `out` and return their number. The root takes one dependent, last."""
+    states, nodes, count = store.states, store.nodes, 0
+    if _has_buffer(states, state):
+        if system.shifts == 1:
+            out[0], count = 0, 1
+        elif states[state, SWAPPED]:  # It keeps the tag of its first shift.
+            out[0], count = nodes[states[state, SWAPPED], TAG] - FIRST_TAG, 1
+        else:
+            for rank in range(store.candidates.shape[1]):
+                out[rank] = store.candidates[states[state, NEXT], rank] - FIRST_TAG
+            count = store.candidates.shape[1]
+    top = states[state, STACK]
+    second = nodes[nodes[top, BELOW], TOKEN]
+    first_root_arc = system.shifts + 1 + 2 * system.labels
+    first, end = 0, 0
+    if second >= FIRST_WORD:
+        may_swap = system.has_swap and second < nodes[top, TOKEN] and states[state, SWAPS_LEFT] > 0
+        first, end = system.shifts + (0 if may_swap else 1), first_root_arc
+    elif second == ROOT and count == 0:
+        first, end = first_root_arc, first_root_arc + system.root_labels
+    for action in range(first, end):
+        out[count + action - first] = action
+    return count + end - first
+
+
+@njit(cache=True, inline="always")
+def _copy(table: np.ndarray, source: int, target: int) -> None:
+    for field in range(table.shape[1]):
+        table[target, field] = table[source, field]
+
+
+@njit(cache=True)
+def arc_of(system: System, store: Store, state: int, action: int) -> tuple[int, int, int]:
+    """The head's node, the dependent's node and the label, counted from 1, of an arc action."""
+    top = store.states[state, STACK]
+    second, label = store.nodes[top, BELOW], action - system.shifts
+    if label <= system.labels:
+        return top, second, label
+    return second, top, label - system.labels
+
+
+@njit(cache=True)
+def apply(system: System, store: Store, old: int, action: int, new: int) -> None:
+    """Make the unused state `new` the result of a legal action."""
+    states, nodes, node = store.states, store.nodes, 2 * new
+    top = states[old, STACK]
+    second = nodes[top, BELOW]
+    _copy(states, old, new)
+    states[new, STACK], states[new, PREVIOUS], states[new, ACTION] = node, old, action
+    if action < system.shifts:
+        front = states[old, SWAPPED]
+        if front:
+            _copy(nodes, front, node)
+            states[new, SWAPPED] = nodes[front, BELOW]
+        else:
+            token = nodes[node, TOKEN] = states[old, NEXT]
+            is_pipelined = system.shifts == 1
+            nodes[node, TAG] = store.candidates[token, 0] if is_pipelined else action + FIRST_TAG
+            states[new, NEXT] += 1
+        nodes[node, BELOW] = top
+        return
+    if action == system.shifts:
+        _copy(nodes, top, node)
+        _copy(nodes, second, node + 1)
+        nodes[node + 1, BELOW], states[new, SWAPPED] = states[old, SWAPPED], node + 1
+        states[new, SWAPS_LEFT] -= 1
+    else:
+        head, dependent, label = arc_of(system, store, old, action)
+        _copy(nodes, head, node)
+        _add_child(nodes, node, dependent, label)
+    nodes[node, BELOW] = nodes[second, BELOW]
+
+
+@njit(cache=True)
+def _add_child(nodes: np.ndarray, head: int, child: int, label: int) -> None:
+    """After swaps, children come in any order, so their places in the sentence decide."""
+    token = nodes[child, TOKEN]
+    is_right = token > nodes[head, TOKEN]
+    nodes[head, RIGHT_COUNT if is_right else LEFT_COUNT] += 1
+    nodes[head, RIGHT_LABELS if is_right else LEFT_LABELS] |= 1 << (label % _LABEL_BITS)
+    outermost = RIGHT if is_right else LEFT
+    for field in (outermost, outermost + 1):
+        held = nodes[head, field]
+        if child and (held == ABSENT or (nodes[child, TOKEN] > nodes[held, TOKEN]) == is_right):
+            held_label = nodes[head, field + LABEL_OF]
+            nodes[head, field], nodes[head, field + LABEL_OF] = child, label
+            child, label = held, held_label
+
+
+@njit(cache=True)
+def read_positions(store: Store, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tokens and tags at Weiss et al.'s 20 positions of each state, and the 12 labels."""
+    states, nodes = store.states, store.nodes
+    tokens = np.zeros((len(chosen), POSITIONS), np.int32)
+    tags = np.zeros((len(chosen), POSITIONS), np.int32)
+    labels = np.zeros((len(chosen), LABEL_POSITIONS), np.int32)
+    for row, state in enumerate(chosen):
+        node = states[state, STACK]
+        for depth in range(FIRST_BUFFER):
+            tokens[row, depth], tags[row, depth] = nodes[node, TOKEN], nodes[node, TAG]
+            for place in range(6 if depth < 2 else 0):
+                # The four children, then the leftmost's leftmost and the rightmost's rightmost.
+                field = LEFT + place if place < 4 else LEFT if place == 4 else RIGHT
+                parent = node if place < 4 else nodes[node, field]
+                child, slot = nodes[parent, field], 6 * depth + place
+                tokens[row, FIRST_CHILD + slot] = nodes[child, TOKEN]
+                tags[row, FIRST_CHILD + slot] = nodes[child, TAG]
+                labels[row, slot] = nodes[parent, field + LABEL_OF]
+            node = nodes[node, BELOW]
+        node, token = states[state, SWAPPED], states[state, NEXT]
+        for position in range(FIRST_BUFFER, FIRST_CHILD):
+            if node:
+                tokens[row, position], tags[row, position] = nodes[node, TOKEN], nodes[node, TAG]
+                node = nodes[node, BELOW]
+            elif token < states[state, END]:
+                tokens[row, position], tags[row, position] = token, store.candidates[token, 0]
+                token += 1
+    return tokens, tags, labels
+
+
+@njit(cache=True)
+def read_trees(system: System, store: Store, finals: np.ndarray) -> np.ndarray:
+    """Return each token's head token, label and tag, [tokens, 3], on the paths to these states."""
+    analysis = np.zeros((len(store.candidates), 3), np.int32)
+    for state in finals:
+        while store.states[state, PREVIOUS]:
+            previous, action = store.states[state, PREVIOUS], store.states[state, ACTION]
+            if action > system.shifts:
+                head, dependent, label = arc_of(system, store, previous, action)
+                row = analysis[store.nodes[dependent, TOKEN]]
+                row[0], row[1], row[2] = (
+                    store.nodes[head, TOKEN],
+                    label,
+                    store.nodes[dependent, TAG],
+                )
+            state = previous
+    return analysis

@@ -1,0 +1,138 @@
+"""Sentences as one table of tokens, which is all that parser states point into."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from elit_bert.config import Config
+from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.inputs.embedder import Embedder
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.models.description import Description
+from elit_bert.tasks.transition import FURTHER_ROOT, single_rooted
+from elit_bert.transition import oracles
+from elit_bert.transition.systems import ABSENT, FIRST_TAG, FIRST_WORD, ROOT, System
+from elit_bert.transition.tagger import Guesses, normalize_digits, sentence_borders
+
+log = logging.getLogger(__name__)
+
+UNKNOWN_WORD, RESERVED_WORDS = 2, 3
+
+
+class Tokens(NamedTuple):
+    """Each array has a row for the absent token, one for the root, then one for each word."""
+
+    borders: np.ndarray  # [sentences + 1]
+    words: np.ndarray  # [tokens]
+    candidates: np.ndarray  # [tokens, k]
+    chances: np.ndarray  # [tokens, k]
+    sets: dict[str, np.ndarray]  # each group's X, [tokens, values]; spelling is given by ids
+
+    def of_sentences(self, chosen: Sequence[int]) -> "Tokens":
+        spans = [range(self.borders[index], self.borders[index + 1]) for index in chosen]
+        rows = np.array([ABSENT, ROOT, *(row for span in spans for row in span)])
+        borders = FIRST_WORD + np.cumsum([0, *map(len, spans)])
+        sets = {name: matrix[rows] for name, matrix in self.sets.items()}
+        return Tokens(borders, self.words[rows], self.candidates[rows], self.chances[rows], sets)
+
+
+def _word(form: str, config: Config) -> str:
+    return normalize_digits(form if config.inputs.word_key == "form" else form.lower())
+
+
+def collect_words(config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+    tokens = [token for sentence in sentences for token in sentence]
+    counts = Counter(_word(token.form, config) for token in tokens)
+    bundles = {token.feats for token in tokens} - {BLANK} if config.transition.morph else set()
+    return {
+        "words": sorted(word for word, count in counts.items() if count >= config.inputs.min_count),
+        "morph": sorted({attribute for bundle in bundles for attribute in bundle.split("|")}),
+    }
+
+
+class Coder:
+    """Between a model's sentences and its arrays."""
+
+    def __init__(self, description: Description, bert: Embedder | None) -> None:
+        self._config, self._bert, own = description.config, bert, description.config.transition
+        labels, vocabularies = description.labels, description.vocabularies
+        self.column, self.tags = own.tags, labels[own.tags]
+        self._labels = [BLANK, *labels["from_words"], *labels["from_root"]]
+        counts = len(labels["from_words"]), len(labels["from_root"])
+        self.system = System(len(self.tags) if own.integrated else 1, own.swap, *counts)
+        self._word_ids = {w: n for n, w in enumerate(vocabularies["words"], RESERVED_WORDS)}
+        self._morph_ids = {attribute: n for n, attribute in enumerate(vocabularies["morph"])}
+        self._tag_ids = {tag: index for index, tag in enumerate(self.tags)}
+        self._arc_ids = {
+            (index > counts[0], label): index for index, label in enumerate(self._labels) if index
+        }
+        self.word_count = RESERVED_WORDS + len(self._word_ids)
+        sizes = {
+            "morph": len(self._morph_ids),
+            "ktags": len(self.tags) * own.ktags,
+            "bert": bert.size if bert else 0,
+        }
+        self.set_values = {name: n for name, n in sizes.items() if n and own.model == "neural"}
+
+    def tokens(self, sentences: Sequence[Sentence], guesses: Guesses) -> Tokens:
+        text = [sentence.forms for sentence in sentences]
+        forms = [form for sentence in text for form in sentence]
+        ids = {f: self._word_ids.get(_word(f, self._config), UNKNOWN_WORD) for f in set(forms)}
+        words = np.array([ABSENT, ROOT, *map(ids.__getitem__, forms)], np.int32)
+        special = np.tile(np.array([[ABSENT], [ROOT]], np.int32), guesses.tags.shape[1])
+        candidates = np.vstack([special, guesses.tags + FIRST_TAG])
+        chances = np.vstack([np.zeros(special.shape, np.float32), guesses.chances])
+        sets = {name: np.zeros((len(words), n), np.float32) for name, n in self.set_values.items()}
+        if "morph" in sets:  # Equation 2
+            tokens = (token for sentence in sentences for token in sentence)
+            for row, token in zip(sets["morph"][FIRST_WORD:], tokens, strict=True):
+                known = {self._morph_ids.get(name, -1) for name in token.feats.split("|")} - {-1}
+                row[list(known)] = 1 / max(1, len(known))
+        if "ktags" in sets:  # Equation 3
+            np.put_along_axis(sets["ktags"][FIRST_WORD:], guesses.tags, guesses.chances, axis=1)
+        if self._bert:
+            np.concatenate(self._bert.vectors(text), out=sets["bert"][FIRST_WORD:])
+        return Tokens(FIRST_WORD + sentence_borders(text), words, candidates, chances, sets)
+
+    def gold_tags(self, sentences: Sequence[Sentence]) -> np.ndarray:
+        """[words], with -1 where the tag is not given."""
+        tags = (getattr(token, self.column) for sentence in sentences for token in sentence)
+        return np.array([self._tag_ids.get(tag, -1) for tag in tags], np.int32)
+
+    def derivations(self, sentences: Sequence[Sentence], tokens: Tokens) -> dict[int, np.ndarray]:
+        """The oracle's actions, by sentence, for those whose tree is complete."""
+        gold = np.concatenate([[-1] * FIRST_WORD, self.gold_tags(sentences)]) + FIRST_TAG
+        # A gold tag that is not on offer cannot be shifted, so the tagger's best is.
+        is_offered = (tokens.candidates == gold[:, None]).any(axis=1)
+        shifts = np.where(is_offered, gold, tokens.candidates[:, 0]) - FIRST_TAG
+        shifts *= self.system.shifts > 1
+        derivations, lifted = {}, 0
+        for index, sentence in enumerate(sentences):
+            arcs = single_rooted(sentence)
+            if any(head is None or label == BLANK for head, label in arcs):
+                continue
+            heads = np.array([0, *(head for head, _ in arcs)])
+            labels = np.array([0, *(self._arc_ids[head == 0, label] for head, label in arcs)])
+            lifted += not self.system.has_swap and oracles.lift(heads) > 0
+            own = shifts[tokens.borders[index] - 1 : tokens.borders[index + 1]]
+            derivations[index] = oracles.derive(self.system, heads, labels, own)
+        if lifted:
+            log.info("lifted %d non-projective trees; transition.swap=true keeps them", lifted)
+        if partial := len(sentences) - len(derivations):
+            log.warning(
+                "%d sentences lack some heads or labels, and teach only the tagger", partial
+            )
+        return derivations
+
+    def write(self, sentences: Sequence[Sentence], tokens: Tokens, analysis: np.ndarray) -> None:
+        # analysis: [tokens, 3], each one's head token, label and tag
+        rows = iter(analysis[FIRST_WORD:].tolist())
+        for sentence, first in zip(sentences, tokens.borders.tolist(), strict=False):
+            for token, (head, label, tag) in zip(sentence.tokens, rows, strict=False):
+                token.head, token.deprel = max(0, head - first + 1), self._labels[label]
+                if token.deprel.endswith(FURTHER_ROOT):
+                    token.head, token.deprel = 0, token.deprel.removesuffix(FURTHER_ROOT)
+                setattr(token, self.column, self.tags[tag - FIRST_TAG])
