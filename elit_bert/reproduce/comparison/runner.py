@@ -16,7 +16,7 @@ from elit_bert.reproduce.store import Job, Store
 from elit_bert.storage.cache import digest
 
 if TYPE_CHECKING:
-    from elit_bert.tasks.model import Model
+    from elit_bert.models.model import Model
 
 RESULTS_FOLDER = "results"
 
