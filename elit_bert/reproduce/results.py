@@ -67,12 +67,18 @@ class Result(Stored):
     steps: int
     seconds: float  # training and dev scoring, without embedding
     dev_score: float
-    # The first release stored none of these four.
+    # The first release stored none of these five.
+    cpu_seconds: float | None = None  # of all threads together; None for a run on a GPU
     dev_curves: list[list[float]] = []  # each stage's dev scores, in order
     still_rising: bool | None = None  # None if that is unknown
     flair_files: list[str] = []  # the published files that Flair's names stood for
     given_columns: list[str] = []  # that the model read in the tests, besides the forms
     tests: dict[str, Scored]
+
+    @property
+    def cost_seconds(self) -> float:
+        """Processor time where that is known, since other work on a machine changes it little."""
+        return self.cpu_seconds or self.seconds
 
     @property
     def is_outdated(self) -> bool:

@@ -50,6 +50,7 @@ class Stage(Protocol):
 class History:
     steps: int = 0
     seconds: float = 0.0
+    cpu_seconds: float = 0.0  # of all threads together
     eval_seconds: float = 0.0  # of the latest evaluation, with its saving
     evaluated_at: int = 0
     dev_scores: list[float] = field(default_factory=list)
@@ -73,6 +74,7 @@ def run_stage(
         stage.load_state(arrays, history.steps)
         log.info("resuming after step %d", history.steps)
     started, saved_at = clock() - history.seconds, history.seconds
+    cpu_started = time.process_time() - history.cpu_seconds
     losses: list[float] = []
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with progress_bar("training", 1, bar_format=layout) as bar:
@@ -87,6 +89,7 @@ def run_stage(
                 losses.clear()
                 history.eval_seconds = clock() - started - history.seconds
                 history.seconds += history.eval_seconds
+                history.cpu_seconds = time.process_time() - cpu_started
                 reason = stage.reason_to_stop(min(progress, 1), history.dev_scores)
                 history.still_rising = is_rising(history.dev_scores)
                 if reason and progress < 1:
@@ -94,6 +97,7 @@ def run_stage(
                     history.still_rising = False
                     break
             if progress < 1 and (is_due or history.seconds - saved_at > _CHECKPOINT_SECONDS):
+                history.cpu_seconds = time.process_time() - cpu_started
                 save_arrays(checkpoint, stage.save_state(), asdict(history))
                 saved_at = history.seconds
                 progress = _progress(stage, history, max_seconds)

@@ -1,6 +1,7 @@
 """Train a transition parser: the tagger, the network, then the perceptron."""
 
 import logging
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -49,7 +50,9 @@ def train_parser(
     model.check_input(dev)
     for embedder in model.embedders:
         embedder.fill_cache(sentence.forms for sentence in (*train, *dev))
+    cpu_started = time.process_time()
     lesson, tagger_seconds = _tag_and_derive(model, train, dev, folder.path)
+    tagger_cpu_seconds = time.process_time() - cpu_started
 
     limit = config.training.max_minutes
     histories: list[History] = []
@@ -77,6 +80,7 @@ def train_parser(
     totals = {
         "steps": sum(history.steps for history in histories),
         "seconds": seconds,
+        "cpu_seconds": tagger_cpu_seconds + sum(history.cpu_seconds for history in histories),
         "still_rising": any(history.still_rising for history in histories),
     }
     folder.finish({"metric": "LAS", "best": best, **totals, "stages": list(map(vars, histories))})

@@ -38,7 +38,7 @@ def table14(study: Study, jobs: Sequence[Job]) -> list[Block]:
     for recipe in timed_recipes(study.profile):
         time: Content = NOT_RUN
         if results := study.results(recipe, study.seeds).values():
-            seconds = mean(result.seconds for result in results)
+            seconds = mean(result.cost_seconds for result in results)
             time = time_cell(seconds, any(result.is_outdated for result in results))
         corpus, hours = paper_row(recipe)
         theirs = Number(f"{hours:g} h", {"hours": hours})
@@ -46,6 +46,7 @@ def table14(study: Study, jobs: Sequence[Job]) -> list[Block]:
     notes = skip_reasons(study, jobs)
     if machines := dict.fromkeys(run.hardware for run in study.finished(jobs).values()):
         notes.append(f"Our hardware: {'; '.join(machines)}.")
+    notes.append("On a CPU, our time is the processor time of all threads together.")
     notes.append(f"The paper's hardware: {published('14').corpus}.")
     header = ["Task", "Corpus", "Time", "Paper's corpus", "Paper's time"]
     return [Grid("table14", "Table 14", header, rows), Notes(notes)]

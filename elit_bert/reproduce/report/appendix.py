@@ -88,7 +88,7 @@ def _runs(runs: Runs) -> list[Block]:
             plain_cell(result.dev_score),
             DEV_CURVES[result.still_rising],
             count_cell(result.steps),
-            count_cell(round(result.seconds)),
+            count_cell(round(result.cost_seconds)),
         ]
         for test, scored in result.tests.items():
             for metric in (metric for metric in titles if metric in scored.scores):
@@ -97,5 +97,8 @@ def _runs(runs: Runs) -> list[Block]:
                 training = ["" for _ in training]  # A run's first line has them.
     header = ["Run", "Score", "Value", "Best dev", "Dev curve", "Steps", "Seconds"]
     machines = "; ".join(dict.fromkeys(result.hardware for result in runs.values()))
-    text = f"The time is that of training and dev scoring, without embedding, on: {machines}."
+    text = (
+        f"The time is that of training and dev scoring, without embedding, on: {machines}. "
+        "On a CPU it is the processor time of all threads together."
+    )
     return [Heading(2, "Runs"), Paragraph(text), Grid("appendix-runs", "Runs", header, rows)]

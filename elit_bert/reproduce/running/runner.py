@@ -134,6 +134,7 @@ class Runner(ABC):
         training = read_result(self.folder(job) / "model") or {}
         # As settled by the corpus, but with Flair's name in place of its files.
         names = {f"inputs.{k}": v for k, v in self.config(job).inputs if k.startswith("flair")}
+        cpu_seconds = training.get("cpu_seconds") if model.runtime.device_type == "cpu" else None
         return Result(
             fingerprint=self.fingerprint(job) or "",
             task=job.recipe.task,
@@ -142,6 +143,7 @@ class Runner(ABC):
             hardware=describe_hardware(model.runtime.device_type),
             steps=training["steps"],
             seconds=round(training["seconds"], 1),
+            cpu_seconds=cpu_seconds and round(cpu_seconds, 1),
             dev_score=training["best"],
             dev_curves=[
                 [round(score, 3) for score in stage["dev_scores"]]
