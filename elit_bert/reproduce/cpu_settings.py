@@ -76,7 +76,6 @@ _CPU_TRANSITION_ON_EWT: Settings = {
     "training.batch_sentences": 512,
     "training.average": 0.999,
 }
-STEPS: dict[str, int] = {}
 VECTORS = {"en": "en_core_web_lg", "zh": "zh_core_web_md"}
 JACKKNIFE: Settings = {
     "inputs.vectors": VECTORS["en"],

@@ -59,7 +59,6 @@ class Splits:
     parts: dict[str, list[Sentence]]  # train, dev, then the test sets
     file_sizes: dict[str, int]
     is_sample: bool = False
-    lacks_train: bool = False  # whether most of the dev file stands in for the training file
     note: str = ""
     tags: str = "gold tags"
     feats: str = ""  # where FEATS come from, if a model reads them
@@ -134,7 +133,7 @@ def load_splits(
         parts = {name: list(map(with_predicted_feats, part)) for name, part in parts.items()}
     feats = RELEASED_FEATS if dataset.format == "conll09-gold" else ""
     notes, tags = [], "the release's gold tags" if dataset.is_papers_own else "gold tags"
-    if lacks_train := "train" not in parts:
+    if "train" not in parts:
         # Nine tenths, or as much more as the profile needs while a twentieth is left to tune on.
         dev = parts["dev"]
         cut = min(max(len(dev) * 9 // 10, sizes.train or 0), len(dev) * 19 // 20)
@@ -147,7 +146,7 @@ def load_splits(
         notes, tags = stored["differences"], stored["tags"]
     parts = {name: parts[name] for name, _ in dataset.files}
     whole = Splits(dataset.title, parts, _sizes(parts), note="; ".join(notes), tags=tags)
-    return replace(whole, lacks_train=lacks_train, feats=feats).cut_to(sizes)
+    return replace(whole, feats=feats).cut_to(sizes)
 
 
 def load_sample(dataset: Dataset) -> Splits | None:

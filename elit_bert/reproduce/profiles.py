@@ -65,8 +65,7 @@ class Profile:
     # Later keys override earlier ones: `TASK`, `TASK-DATASET`, `TASK-subset`, `TASK-VARIANT`,
     # `TASK-DATASET-VARIANT`, `TASK-subset-VARIANT`, `TASK-LABEL`.
     settings: Mapping[str, Settings] = field(default_factory=dict)
-    # By task and label; else by task and data (`subset`, `dev` or a dataset); else by task.
-    steps: Mapping[str, int] = field(default_factory=dict)
+    steps: Mapping[str, int] = field(default_factory=dict)  # by task
     seeds: tuple[int, ...] = (1,)  # for the rows that a verdict rests on; the rest get the first
     deviation_seeds: tuple[int, ...] = (1, 2, 3)  # for Tables 12 and 13
     sizes: Sizes = field(default_factory=Sizes)
@@ -86,7 +85,7 @@ class Profile:
     def sizes_of(self, dataset: Dataset) -> Sizes:
         return self.own_sizes.get(dataset.key, self.sizes)
 
-    def config(self, recipe: Recipe, seed: int, lacks_train: bool = False) -> Config:
+    def config(self, recipe: Recipe, seed: int) -> Config:
         task, dataset, variant = recipe.task, recipe.dataset, recipe.variant
         own: Settings = {
             "inputs.words": variant.words,
@@ -101,10 +100,8 @@ class Profile:
             own["inputs.vectors"] = self.vectors.get(dataset.language, "none")
         if variant.words and self.flair and (task, dataset.language) == ("tagger", "en"):
             own["inputs.flair_forward"], own["inputs.flair_backward"] = self.flair
-        size = "subset" if recipe.on_subset else "dev" if lacks_train else dataset.key
-        keys = (f"{task}-{recipe.label}", f"{task}-{size}", task)
-        if steps := next((self.steps[key] for key in keys if key in self.steps), None):
-            own["training.steps"] = steps
+        if task in self.steps:
+            own["training.steps"] = self.steps[task]
         settings: Settings = {}
         for key in _settings_keys(recipe):
             settings |= self.settings.get(key, {})
@@ -162,7 +159,6 @@ CPU = Profile(
     OPEN_CORPORA,
     words_a_second=cpu_settings.WORDS_A_SECOND,
     settings=cpu_settings.SETTINGS,
-    steps=cpu_settings.STEPS,
     seeds=(1, 2, 3),
     own_sizes=cpu_settings.OWN_SIZES,
     subset=cpu_settings.SUBSET,

@@ -29,9 +29,8 @@ class Side:
 
     def run(self, threads: int) -> Report:
         """Its report, with the process's peak `megabytes`."""
-        python = (
-            _install(_REQUIREMENTS[self.timer]) if self.timer != "elit_bert" else sys.executable
-        )
+        is_peer = self.timer in _REQUIREMENTS
+        python = _install(_REQUIREMENTS[self.timer]) if is_peer else sys.executable
         script = Path(__file__).with_name(f"time_{self.timer}.py")
         command = [str(part) for part in (python, script, *self.arguments)]
         limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))

@@ -212,7 +212,7 @@ def test_static_vectors_travel_with_the_model(train_small, file, tmp_path):
     path = file("".join(f"{w} {' '.join(map(str, r))}\n" for w, r in zip(words, rows, strict=True)))
     model = train_small("tree", BRIEFLY, preset="paper", vectors=path)
     assert "words" not in model.featurizer.shapes
-    (frozen, _), _ = model.featurizer.batch(model.featurizer.examples([Sentence([one_word()])]))
+    frozen = model.featurizer.batch(model.featurizer.examples([Sentence([one_word()])]))["frozen"]
     assert_allclose(frozen[:, 0], [np.zeros(5), rows[words.index("go")] / rows.std()], rtol=1e-4)
     path.unlink()
     shutil.rmtree(tmp_path / "cache")
@@ -247,7 +247,8 @@ def test_a_model_is_weights_and_json_and_is_checked_on_loading(train_small, tmp_
     bert, folder = write_random_bert(tmp_path / "bert"), tmp_path / "model"
     train_small("tree", bert=bert)
     names = {path.name for path in folder.glob("[!.]*")}
-    assert names == {"curve.svg", "log.jsonl", "model.json", "run.json", "weights.safetensors"}
+    arrays = {"weights.safetensors", "onnx-graphs.safetensors"}
+    assert names == {"curve.svg", "log.jsonl", "model.json", "run.json", *arrays}
 
     moved = shutil.move(bert, tmp_path / "elsewhere")
     with pytest.raises(InputError, match="name another with --bert"):

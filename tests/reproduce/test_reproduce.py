@@ -209,15 +209,6 @@ def test_download_only_leaves_nothing_to_fetch(tiny_profile, data, server, tmp_p
     assert main(command) == 0 and server.requests == []
 
 
-def test_cpu_trains_longer_when_it_has_the_training_file(data, tmp_path, capsys):
-    folder = data / "semeval2016-task9"
-    shutil.copy(folder / "news.valid.conll", folder / "news.train.conll")
-    command = ["reproduce", "--profile", "cpu", "--only", "table6", "--dry-run"]
-    assert main([*command, "--results", str(tmp_path)]) == 0
-    plan = capsys.readouterr().out
-    assert "news-baseline-seed1, 2100 steps" in plan and "text-baseline-seed1, 700 steps" in plan
-
-
 def test_a_damaged_result_is_refused_by_name(tiny_profile, tmp_path, capsys):
     (path := tmp_path / "results/quick/tree-ewt-baseline-seed1.json").parent.mkdir(parents=True)
     path.write_text(json.dumps({"format_version": 1}))

@@ -28,6 +28,7 @@ BRIEFLY = {
     "training.batch_sentences": 64,
 }
 LINEAR = {"transition.model": "linear"}
+SLOW_DECAY = {"training.decay_epochs": 5}  # An epoch here is a few steps.
 CONLL09 = """
 1 Es es es PPER PDS a|b a 2 2 SB OA _ _ A0
 2 regnet regnen regnet VVFIN VVFIN _ _ 0 0 ROOT ROOT Y regnen.1 _
@@ -53,7 +54,7 @@ def with_feats(path):
     ("preset", "settings"),
     [
         ("fast", {"training.learning_rate": 0.01}),
-        ("paper", {"transition.swap": True, "transition.weight_deviation": 0.1}),
+        ("paper", {"transition.swap": True, "transition.weight_deviation": 0.1} | SLOW_DECAY),
         ("fast", LINEAR),
         ("fast", LINEAR | {"transition.integrated": False, "transition.swap": True}),
     ],

@@ -31,8 +31,7 @@ class ProfileRunner(Runner):
         self.corpora = CorpusStore(study, CorpusFinder(may_download=may_download))
 
     def config(self, job: Job) -> Config:
-        splits = self.splits(job)
-        return self.study.profile.config(*job, lacks_train=bool(splits and splits.lacks_train))
+        return self.study.profile.config(*job)
 
     def splits(self, job: Job) -> Splits | None:
         return self.corpora.splits(job.recipe)
