@@ -1,13 +1,13 @@
 """A folder of stored results, one for each run."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import BaseFileLock, FileLock
-
 from elit_bert.reproduce.recipes import Recipe
 from elit_bert.reproduce.results import Result, read_stored
+from elit_bert.storage.locks import locked
 
 
 class Job(NamedTuple):
@@ -65,7 +65,7 @@ class Store:
         """Another process has stored a newer result."""
         self._loaded.pop(job.name, None)
 
-    def lock(self, shared: str) -> BaseFileLock:
+    def lock(self, shared: str) -> AbstractContextManager[object]:
         """A lock on work that several runs need, so that shards and workers do it only once."""
         (folder := self.root / "runs").mkdir(parents=True, exist_ok=True)
-        return FileLock(folder / f".{shared}.lock")
+        return locked(folder / f".{shared}.lock")

@@ -13,28 +13,30 @@ from pathlib import Path
 from typing import Any
 
 from elit_bert.errors import InputError
+from elit_bert.storage.cache_root import explaining_cache
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling to write; it replaces `path` only if the block succeeds."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file to write")
-    if path.exists() and not path.is_file():
-        yield path  # A device or a pipe must be written to, never replaced.
-        return
-    path = path.resolve()  # Write through a symbolic link.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove_abandoned(path)
-    partial = path.with_name(f"{_prefix(path)}{os.getpid()}-{secrets.token_hex(4)}.partial")
-    try:
-        with naming(path):
-            yield partial
-            with partial.open("ab") as written:  # Windows flushes only what is open for writing.
-                os.fsync(written.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with explaining_cache(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; give the name of a file to write")
+        if path.exists() and not path.is_file():
+            yield path  # A device or a pipe must be written to, never replaced.
+            return
+        path = path.resolve()  # Write through a symbolic link.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove_abandoned(path)
+        partial = path.with_name(f"{_prefix(path)}{os.getpid()}-{secrets.token_hex(4)}.partial")
+        try:
+            with naming(path):
+                yield partial
+                with partial.open("ab") as written:  # Windows flushes only what is open to write.
+                    os.fsync(written.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def _prefix(path: Path) -> str:

@@ -9,14 +9,14 @@ from typing import Any
 
 from elit_bert.errors import InputError
 from elit_bert.storage.atomic import write_text
+from elit_bert.storage.cache_root import cache_root
 
 DIGEST_LENGTH = 32
 
 
 def cache_folder(*parts: str) -> Path:
     """Return a path under `ELIT_BERT_CACHE`, by default `~/.cache/elit_bert`."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "elit_bert"
-    return Path(os.environ.get("ELIT_BERT_CACHE") or default).expanduser().joinpath(*parts)
+    return cache_root().joinpath(*parts)
 
 
 def data_folder() -> Path | None:

@@ -1,20 +1,62 @@
-"""A lock between processes that leaves no file behind."""
+"""A lock between processes, which leaves no file behind and outlives no holder.
 
+It is the system's own lock where the file system has one. Many NFS and Lustre mounts do not, and
+there it is a lease: a file that its holder keeps touching, and that others take once it lies still.
+"""
+
+import errno
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+import filelock
+
+from elit_bert.errors import ElitBertError, InputError
+
+log = logging.getLogger(__name__)
+
+# filelock's own fallback knows only the first, and never frees a dead holder's lock elsewhere.
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
+_LEASE_SECONDS, _RENEWAL_SECONDS = 60.0, 2.0
+_POLL_SECONDS = 0.25
+
+Confirm = Callable[[], None]
 
 
 @contextmanager
-def temporary_lock(path: Path, wait: bool) -> Iterator[None]:
-    """Without `wait`, raises `filelock.Timeout` if another process has it."""
+def locked(path: Path, refusal: str | None = None) -> Iterator[Confirm]:
+    """Wait for the lock, or with a `refusal`, raise that if another process has it.
+
+    It yields a function that raises if the lock was lost, as a suspended process loses a lease.
+    """
+    with ExitStack() as stack:
+        try:
+            confirm = _take(stack, path, wait=refusal is None)
+        except filelock.Timeout:
+            raise InputError(refusal) from None
+        yield confirm
+
+
+def _take(stack: ExitStack, path: Path, wait: bool) -> Confirm:
+    if filelock.FileLock is not filelock.SoftFileLock:  # which it is in a Python without fcntl
+        try:
+            stack.enter_context(_system_lock(path, wait))
+            return lambda: None
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            path.unlink(missing_ok=True)
+    return stack.enter_context(_lease(path.with_name(f"{path.name}.lease"), wait))
+
+
+@contextmanager
+def _system_lock(path: Path, wait: bool) -> Iterator[None]:
     while True:
         descriptors: list[int] = []
-        with FileLock(path, timeout=-1 if wait else 0, on_acquired=descriptors.append):
-            if descriptors and not _is_at(descriptors[0], path):  # Its last holder has removed it.
+        with filelock.FileLock(path, timeout=-1 if wait else 0, on_acquired=descriptors.append):
+            if not _is_at(descriptors[0], path):  # Its last holder has removed it.
                 continue
             try:
                 yield
@@ -28,3 +70,32 @@ def _is_at(descriptor: int, path: Path) -> bool:
     with suppress(FileNotFoundError):
         return os.path.samestat(os.fstat(descriptor), path.stat())
     return False
+
+
+@contextmanager
+def _lease(path: Path, wait: bool) -> Iterator[Confirm]:
+    lease = filelock.SoftFileLease(
+        path, lease_duration=_LEASE_SECONDS, heartbeat_interval=_RENEWAL_SECONDS
+    )
+    renewals: set[int] = set()
+
+    def holder_lives() -> bool:
+        """Only a renewal tells a live holder on another host from a dead one."""
+        with suppress(OSError), path.open("rb") as file:  # Opening it refreshes NFS's view.
+            renewals.add(os.fstat(file.fileno()).st_mtime_ns)
+        return len(renewals) > 1
+
+    def confirm() -> None:
+        if lease.compromise:
+            raise ElitBertError(
+                f"this process stood still for so long that it lost the lock {path}; "
+                "run the same command to go on"
+            )
+
+    try:
+        held = lease.acquire(timeout=_POLL_SECONDS)
+    except filelock.Timeout:
+        log.info("waiting to see whether the holder of %s is still at work", path)
+        held = lease.acquire(-1, _POLL_SECONDS, cancel_check=None if wait else holder_lives)
+    with held:
+        yield confirm

@@ -2,22 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from filelock import Timeout
-
 from elit_bert.errors import InputError
 from elit_bert.storage.atomic import naming, read_json, remove_abandoned, write_json
-from elit_bert.storage.locks import temporary_lock
+from elit_bert.storage.cache_root import explaining_cache
+from elit_bert.storage.locks import Confirm, locked
 
 
 class Unfinished:
     """`notes` say how to go on. Without them, an attempt leaves nothing behind."""
 
-    def __init__(self, target: Path, path: Path, output: BinaryIO) -> None:
+    def __init__(self, target: Path, path: Path, output: BinaryIO, confirm_lock: Confirm) -> None:
         self.path, self.output, self._target = path, output, target
+        self._confirm_lock = confirm_lock
         self._notes = path.with_suffix(".notes")
         remove_abandoned(self._notes)  # This attempt may end before it writes any.
 
@@ -46,24 +46,24 @@ class Unfinished:
         self._notes.unlink(missing_ok=True)
 
     def _force_to_disk(self) -> None:
+        self._confirm_lock()
         self.output.flush()
         os.fsync(self.output.fileno())
 
 
 @contextmanager
 def unfinished(target: Path, wait: bool) -> Iterator[Unfinished]:
-    """Only one process at a time has it. The system frees the lock of one that is killed."""
+    """Only one process at a time has it. One that is killed loses its lock."""
     target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
     path = target.with_name(f".{target.name}.unfinished")
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(temporary_lock(path.with_suffix(".lock"), wait))
-        except Timeout:
-            raise InputError(f"another process is writing {target}") from None
-        try:
-            with naming(target), path.open("ab") as output:
-                yield Unfinished(target, path, output)
-        finally:
-            if not path.with_suffix(".notes").exists():
-                path.unlink(missing_ok=True)
+    refusal = None if wait else f"another process is writing {target}"
+    with explaining_cache(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with locked(path.with_suffix(".lock"), refusal) as confirm_lock:
+            try:
+                with naming(target), path.open("ab") as output:
+                    yield Unfinished(target, path, output, confirm_lock)
+            finally:
+                confirm_lock()  # Otherwise the file is now another's.
+                if not path.with_suffix(".notes").exists():
+                    path.unlink(missing_ok=True)

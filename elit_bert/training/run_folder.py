@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from elit_bert.errors import InputError
 from elit_bert.models.run_record import RUN_FILE, read_record, read_result
 from elit_bert.storage.atomic import link_or_copy, write_json
+from elit_bert.storage.cache_root import explaining_cache
+from elit_bert.storage.locks import Confirm, locked
 from elit_bert.training.curve import CURVE_FILE, LOG_FILE, draw_curve
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ _CHECKPOINT_FILES = (CHECKPOINT_FILE, "checkpoint2.safetensors")
 class RunFolder:
     def __init__(self, path: Path, fingerprint: Mapping[str, Any]) -> None:
         self.path, self._fingerprint = path, dict(fingerprint)
+        self._confirm_lock: Confirm = lambda: None
 
     @property
     def checkpoint(self) -> Path:
@@ -46,12 +47,10 @@ class RunFolder:
         """
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file; --out names a folder")
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock", timeout=0).acquire()
-        except Timeout:
-            raise InputError(f"another process is training in {self.path}") from None
-        with lock:
+        with explaining_cache(self.path):  # The jackknife trains there.
+            self.path.mkdir(parents=True, exist_ok=True)
+        refusal = f"another process is training in {self.path}"
+        with locked(self.path / ".lock", refusal) as self._confirm_lock:
             owned = [self.path / name for name in (RUN_FILE, *products, *_CHECKPOINT_FILES)]
             if (force and not self._can_resume()) or not any(path.exists() for path in owned[1:]):
                 self._set_aside(products)
@@ -91,6 +90,7 @@ class RunFolder:
                 link_or_copy(self.path / name, aside / name)
 
     def _write(self, result: Mapping[str, Any] | None, **more: Any) -> None:
+        self._confirm_lock()
         content = {"fingerprint": self._fingerprint, "result": result, **more}
         write_json(self.path / RUN_FILE, content)
 

@@ -18,6 +18,7 @@ from tests.support import DEV, TRAIN
 
 PORTABLE_PYTHON = os.environ.get("ELIT_BERT_PORTABLE_PYTHON")
 _HIDE = "import sys; sys.modules.update(dict.fromkeys(['mxnet', 'gluonnlp', 'fcntl', 'resource']))"
+_QUIET_LOCKS = "-Wignore:only soft file lock"  # Windows lacks fcntl too, but has locks of its own.
 _CHECK = "import sys, importlib.util; assert not importlib.util.find_spec('mxnet')"
 _MAIN = "from elit_bert.cli.main import main; sys.exit(main())"
 MODELS = sorted(path.parent for path in FOLDER.glob("format*/*/model.json"))
@@ -25,7 +26,7 @@ MODELS = sorted(path.parent for path in FOLDER.glob("format*/*/model.json"))
 
 def run(*arguments, status=0, stdin=""):
     # With -I, an installation without MXNet runs its own copy of the package.
-    python = [PORTABLE_PYTHON, "-I"] if PORTABLE_PYTHON else [sys.executable]
+    python = [PORTABLE_PYTHON, "-I"] if PORTABLE_PYTHON else [sys.executable, _QUIET_LOCKS]
     program = f"{_CHECK if PORTABLE_PYTHON else _HIDE}; {_MAIN}"
     command = [*python, "-c", program, *map(str, arguments)]
     done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
