@@ -92,12 +92,12 @@ class Embedder(ABC):
         self, sentences: Sequence[Sequence[str]], view: Hashable = None
     ) -> list[np.ndarray]:
         """Return [words, size] for each sentence, by default of the first view."""
-        return self.all_vectors(sentences)[view or self.views[0]]
+        return list(map(np.asarray, self.all_vectors(sentences)[view or self.views[0]]))
 
     def all_vectors(
         self, sentences: Sequence[Sequence[str]], budget: int | None = None
-    ) -> dict[Hashable, list[np.ndarray]]:
-        """The same for every view. The cache does not grow."""
+    ) -> dict[Hashable, list[Any]]:
+        """The same for every view, but cached ones wait for `np.asarray`. It caches nothing."""
         found: dict[Hashable, list[Any]] = {
             view: [cache.get(forms) for forms in sentences] for view, cache in self._caches.items()
         }

@@ -35,7 +35,7 @@ class Table(NamedTuple):
 
 
 class Example(NamedTuple):
-    """A sentence's inputs. Contextual vectors stay in the memory-mapped cache until batched."""
+    """A sentence's inputs. Cached contextual vectors stay on disk until they are batched."""
 
     words: list[str]
     contextual: Sequence[np.ndarray]  # for each view of each embedder: [words, size]
@@ -150,12 +150,13 @@ class Featurizer:
         return np.hstack([*parts, np.mean(apart, axis=0)] if self.mixed else parts)
 
     def _frozen_parts(self, example: Example) -> tuple[list[np.ndarray], Sequence[np.ndarray]]:
-        joined = len(example.contextual) - self._apart[0]
-        parts = list(example.contextual[:joined])
+        contextual = [np.asarray(vectors) for vectors in example.contextual]
+        joined = len(contextual) - self._apart[0]
+        parts = contextual[:joined]
         if self.static:
             deviation = self.static.deviation if self.config.scale_vectors else 1
             parts.insert(0, self.static.lookup(example.words) / np.float32(deviation or 1))
-        return parts, example.contextual[joined:]
+        return parts, contextual[joined:]
 
     def _look_up(self, name: str, sentence: Sentence) -> np.ndarray:
         ids, keys = self._ids[name], self._tables[name].keys

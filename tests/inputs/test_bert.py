@@ -128,7 +128,6 @@ def test_the_cache_gives_the_same_numbers_without_loading_bert(bert, monkeypatch
     monkeypatch.setattr(BertEncoder, "__init__", None)
     assert elit_bert.embed(SENTENCES[::-1], bert, layers="3", pooling="last") == 0
     for cached, expected in zip(embedder(bert).vectors(SENTENCES, VIEW), fresh, strict=True):
-        assert not cached.flags.owndata
         assert_allclose(cached, expected, atol=1e-6)
 
 

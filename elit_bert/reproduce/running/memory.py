@@ -1,7 +1,7 @@
 """The main memory that the runs still to come will take, and how much there is.
 
 The factors come from the peaks of short runs on a CPU, where the `paper` tree parser took 1.7 GB,
-and from the growth of long ones. Cached vectors are mapped from disk, and do not count.
+and from the growth of long ones. Cached vectors stay on disk, and do not count.
 """
 
 import os
