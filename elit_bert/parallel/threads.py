@@ -8,16 +8,23 @@ from functools import cache
 from pathlib import Path
 
 from elit_bert.errors import InputError
+from elit_bert.parallel.quota import cpu_quota
 
 
 def set_threads(threads: int | None) -> None:
     """Choose the number of CPU threads. MXNet reads it once, when it is imported."""
     if threads is None:
-        return
+        if "OMP_NUM_THREADS" in os.environ or usable_cpus() == _visible_cpus():
+            return
+        threads = usable_cpus()  # NumPy's BLAS sees the affinity, but not a quota.
     if threads < 1:
         raise InputError(f"--threads must be at least 1, not {threads}")
-    if "mxnet" not in sys.modules:
+    if "mxnet" not in sys.modules and os.environ.get("OMP_NUM_THREADS") != str(threads):
         os.environ["OMP_NUM_THREADS"] = str(threads)
+        if "numpy" in sys.modules:  # Its BLAS has read the variable already.
+            from threadpoolctl import threadpool_limits
+
+            threadpool_limits(threads, "blas")
 
 
 def describe_hardware(device_type: str) -> str:
@@ -49,4 +56,9 @@ def _libc() -> ctypes.CDLL:
 
 
 def usable_cpus() -> int:
+    visible = _visible_cpus()
+    return min(visible, cpu_quota() or visible)
+
+
+def _visible_cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

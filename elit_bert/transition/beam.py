@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from elit_bert.storage.compiled import compiled
 from elit_bert.transition import systems
 from elit_bert.transition.systems import ACTION, PREVIOUS, Store, System
 
@@ -77,7 +77,7 @@ class Beam:
         return int((self._items.gold != self._items.states[:, 0]).sum())
 
 
-@njit(cache=True)
+@compiled()
 def _start_all(store: Store, borders: np.ndarray, swaps: np.ndarray) -> np.ndarray:
     for sentence in range(len(swaps)):
         first, end = borders[sentence], borders[sentence + 1]
@@ -85,7 +85,7 @@ def _start_all(store: Store, borders: np.ndarray, swaps: np.ndarray) -> np.ndarr
     return np.arange(1, len(borders)).astype(np.int32)
 
 
-@njit(cache=True)
+@compiled()
 def _advance(
     system: System,
     store: Store,
@@ -134,7 +134,7 @@ def _advance(
     return used, pending[:waiting]
 
 
-@njit(cache=True)
+@compiled()
 def _offer(
     totals: np.ndarray, moves: np.ndarray, size: int, total: float, state: int, action: int
 ) -> int:
@@ -150,7 +150,7 @@ def _offer(
     return min(size + 1, len(totals))
 
 
-@njit(cache=True)
+@compiled()
 def _differences(
     states: np.ndarray, golds: np.ndarray, beams: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -169,7 +169,7 @@ def _differences(
     return reached[:, PREVIOUS].copy(), reached[:, ACTION].copy(), np.sign(signed)
 
 
-@njit(cache=True)
+@compiled()
 def follow(system: System, store: Store, borders: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Take all sentences' actions in turn, and return the state in which each is taken."""
     taken_in, state, index = np.empty(len(actions), np.int32), 0, 0

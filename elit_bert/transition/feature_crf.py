@@ -7,7 +7,8 @@ time and would take longer than the parser that reads them.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from elit_bert.storage.compiled import compiled
 
 UNKNOWN_TAG = -1
 _RATE = 0.1
@@ -24,7 +25,7 @@ class Weights(NamedTuple):
         return cls(*(np.full((rows, tags), value, np.float32) for rows in (features, tags)))
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _likelihoods(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
     # features: [words, slots], negative where unused -> [words, tags]
     scores = np.zeros((len(features), weights.shape[1]), np.float32)
@@ -40,7 +41,7 @@ def _likelihoods(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
     return scores
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _sweep(likelihoods: np.ndarray, moves: np.ndarray, backward: bool) -> np.ndarray:
     """Each word's tag distribution given only the words on one side of it, unnormalized."""
     words, tags = likelihoods.shape
@@ -60,7 +61,7 @@ def _sweep(likelihoods: np.ndarray, moves: np.ndarray, backward: bool) -> np.nda
     return priors
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _expect(
     likelihoods: np.ndarray, moves: np.ndarray, reverse: np.ndarray, pairs: np.ndarray, sign: float
 ) -> np.ndarray:
@@ -82,7 +83,7 @@ def _expect(
     return marginals
 
 
-@njit(cache=True)
+@compiled()
 def best_tags(
     weights: Weights, features: np.ndarray, borders: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -101,14 +102,14 @@ def best_tags(
     return tags, chances
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _descend(weights: np.ndarray, squares: np.ndarray, gradient: np.ndarray) -> None:
     for index in range(len(gradient)):
         squares[index] += gradient[index] * gradient[index]
         weights[index] -= np.float32(_RATE) * gradient[index] / np.sqrt(squares[index])
 
 
-@njit(cache=True)
+@compiled()
 def train_epoch(
     weights: Weights,
     squares: Weights,

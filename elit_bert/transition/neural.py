@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from elit_bert.config import Config
 from elit_bert.models.runtime import Group, Runtime, TransitionArchitecture
+from elit_bert.storage.compiled import compiled
 from elit_bert.transition.beam import Updates
 from elit_bert.transition.systems import (
     ABSENT,
@@ -39,7 +39,7 @@ class _Shares(NamedTuple):
     labels: np.ndarray  # [labels, label positions, size]
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _first_layer(
     shares: _Shares, token_shares: np.ndarray, store: Store, states: np.ndarray
 ) -> np.ndarray:

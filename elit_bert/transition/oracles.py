@@ -1,12 +1,12 @@
 """From a tree to the actions that build it. Here words count from 1, and `heads[0]` is unused."""
 
 import numpy as np
-from numba import njit
 
+from elit_bert.storage.compiled import compiled
 from elit_bert.transition.systems import System
 
 
-@njit(cache=True)
+@compiled()
 def lift(heads: np.ndarray) -> int:
     """Make a tree projective, in place, and return the number of lifts.
 
@@ -25,7 +25,7 @@ def lift(heads: np.ndarray) -> int:
         lifts += 1
 
 
-@njit(cache=True)
+@compiled()
 def _depth(heads: np.ndarray, word: int) -> int:
     depth = 0
     while word:
@@ -33,7 +33,7 @@ def _depth(heads: np.ndarray, word: int) -> int:
     return depth
 
 
-@njit(cache=True)
+@compiled()
 def _is_projective(heads: np.ndarray, word: int) -> bool:
     head = heads[word]
     for between in range(min(word, head) + 1, max(word, head)):
@@ -45,7 +45,7 @@ def _is_projective(heads: np.ndarray, word: int) -> bool:
     return True
 
 
-@njit(cache=True)
+@compiled()
 def _projective_order(heads: np.ndarray) -> np.ndarray:
     """Each word's place in an in-order walk of the tree."""
     places, placed = np.zeros(len(heads), np.int32), 0
@@ -62,12 +62,12 @@ def _projective_order(heads: np.ndarray) -> np.ndarray:
     return places
 
 
-@njit(cache=True)
+@compiled()
 def _count_children(heads: np.ndarray) -> np.ndarray:
     return np.bincount(heads[1:], minlength=len(heads))
 
 
-@njit(cache=True)
+@compiled()
 def _projective_components(heads: np.ndarray) -> np.ndarray:
     """The top of each word's subtree once all that needs no swap is built."""
     lacking, tops, stack = _count_children(heads), np.arange(len(heads)), [0]
@@ -80,7 +80,7 @@ def _projective_components(heads: np.ndarray) -> np.ndarray:
     return tops
 
 
-@njit(cache=True)
+@compiled()
 def _ready_dependent(heads: np.ndarray, lacking: np.ndarray, stack: list[int]) -> int:
     """-2 or -1, if that one of the top two words is complete and depends on the other; else 0."""
     second, top = stack[-2], stack[-1]
@@ -89,7 +89,7 @@ def _ready_dependent(heads: np.ndarray, lacking: np.ndarray, stack: list[int]) -
     return -1 if heads[top] == second and not lacking[top] else 0
 
 
-@njit(cache=True)
+@compiled()
 def derive(system: System, heads: np.ndarray, labels: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Return the actions. Without swap, the tree must be projective.
 

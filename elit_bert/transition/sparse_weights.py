@@ -5,7 +5,8 @@ outgrow their room, a power of two, they move to the end.
 """
 
 import numpy as np
-from numba import njit
+
+from elit_bert.storage.compiled import compiled
 
 _KEY, _PLACE = 0, 1  # of a slot in the hash table; the place is 0 while the slot is free
 _COUNT_BITS = 16  # A place is the first entry, shifted by these, plus the number of entries.
@@ -49,7 +50,7 @@ class SparseWeights:
         return _score(self._slots, self._actions, weights, keys, actions)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _slot_of(slots: np.ndarray, key: int) -> int:
     """The key's slot, or the free one where it belongs."""
     slot = ((key * 0x2545F4914F6CDD1D) >> 32) & (len(slots) - 1)
@@ -58,7 +59,7 @@ def _slot_of(slots: np.ndarray, key: int) -> int:
     return slot
 
 
-@njit(cache=True)
+@compiled()
 def _doubled(slots: np.ndarray) -> np.ndarray:
     larger = np.zeros((2 * len(slots), 2), np.int64)
     for old in np.flatnonzero(slots[:, _PLACE]):
@@ -66,7 +67,7 @@ def _doubled(slots: np.ndarray) -> np.ndarray:
     return larger
 
 
-@njit(cache=True)
+@compiled()
 def _add(
     slots: np.ndarray,
     stored: np.ndarray,
@@ -101,7 +102,7 @@ def _add(
     return keys.size, used, new
 
 
-@njit(cache=True)
+@compiled()
 def _score(
     slots: np.ndarray, stored: np.ndarray, weights: np.ndarray, keys: np.ndarray, actions: int
 ) -> np.ndarray:

@@ -10,7 +10,8 @@ absent; token and tag 1 are the root.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from elit_bert.storage.compiled import compiled
 
 ABSENT, ROOT, FIRST_WORD = 0, 1, 2
 FIRST_TAG = 2
@@ -61,7 +62,7 @@ class Store(NamedTuple):
         return larger
 
 
-@njit(cache=True)
+@compiled()
 def start(store: Store, state: int, first: int, end: int, swaps: int) -> None:
     """Make `state` the initial one for the tokens from `first` up to `end`."""
     store.nodes[2 * state, TOKEN] = store.nodes[2 * state, TAG] = ROOT
@@ -69,18 +70,18 @@ def start(store: Store, state: int, first: int, end: int, swaps: int) -> None:
     fields[STACK], fields[NEXT], fields[END], fields[SWAPS_LEFT] = 2 * state, first, end, swaps
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _has_buffer(states: np.ndarray, state: int) -> bool:
     return states[state, SWAPPED] != ABSENT or states[state, NEXT] < states[state, END]
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def is_final(store: Store, state: int) -> bool:
     is_bare = store.nodes[store.states[state, STACK], TOKEN] == ROOT
     return is_bare and not _has_buffer(store.states, state)
 
 
-@njit(cache=True)
+@compiled()
 def legal_actions(system: System, store: Store, state: int, out: np.ndarray) -> int:
     """Write the actions into `out` and return their number. The root takes one dependent, last."""
     states, nodes, count = store.states, store.nodes, 0
@@ -107,13 +108,13 @@ def legal_actions(system: System, store: Store, state: int, out: np.ndarray) -> 
     return count + end - first
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _copy(table: np.ndarray, source: int, target: int) -> None:
     for field in range(table.shape[1]):
         table[target, field] = table[source, field]
 
 
-@njit(cache=True)
+@compiled()
 def arc_of(system: System, store: Store, state: int, action: int) -> tuple[int, int, int]:
     """The head's node, the dependent's node and the label, counted from 1, of an arc action."""
     top = store.states[state, STACK]
@@ -123,7 +124,7 @@ def arc_of(system: System, store: Store, state: int, action: int) -> tuple[int, 
     return second, top, label - system.labels
 
 
-@njit(cache=True)
+@compiled()
 def apply(system: System, store: Store, old: int, action: int, new: int) -> None:
     """Make the unused state `new` the result of a legal action."""
     states, nodes, node = store.states, store.nodes, 2 * new
@@ -155,7 +156,7 @@ def apply(system: System, store: Store, old: int, action: int, new: int) -> None
     nodes[node, BELOW] = nodes[second, BELOW]
 
 
-@njit(cache=True)
+@compiled()
 def _add_child(nodes: np.ndarray, head: int, child: int, label: int) -> None:
     """After swaps, children come in any order, so their places in the sentence decide."""
     token = nodes[child, TOKEN]
@@ -171,7 +172,7 @@ def _add_child(nodes: np.ndarray, head: int, child: int, label: int) -> None:
             child, label = held, held_label
 
 
-@njit(cache=True)
+@compiled()
 def read_positions(store: Store, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The tokens and tags at Weiss et al.'s 20 positions of each state, and the 12 labels."""
     states, nodes = store.states, store.nodes
@@ -202,7 +203,7 @@ def read_positions(store: Store, chosen: np.ndarray) -> tuple[np.ndarray, np.nda
     return tokens, tags, labels
 
 
-@njit(cache=True)
+@compiled()
 def read_trees(system: System, store: Store, finals: np.ndarray) -> np.ndarray:
     """Return each token's head token, label and tag, [tokens, 3], on the paths to these states."""
     analysis = np.zeros((len(store.candidates), 3), np.int32)

@@ -6,8 +6,8 @@ a head yet, so s2 and s3, its likeliest ancestors, stand in for those of s1.
 """
 
 import numpy as np
-from numba import njit
 
+from elit_bert.storage.compiled import compiled
 from elit_bert.transition import systems
 from elit_bert.transition.systems import BELOW, LEFT_COUNT, STACK, Store
 
@@ -63,7 +63,7 @@ def compile_templates(is_integrated: bool) -> np.ndarray:
     return compiled
 
 
-@njit(cache=True)
+@compiled()
 def state_keys(
     templates: np.ndarray,
     store: Store,
@@ -86,7 +86,7 @@ def state_keys(
     return keys
 
 
-@njit(cache=True)
+@compiled()
 def _atoms(
     atoms: np.ndarray,
     store: Store,

@@ -8,7 +8,9 @@ import numpy as np
 from numba import njit
 from numpy.polynomial import Polynomial
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+from elit_bert.storage.compiled import compiled
+
+_compiled = compiled(nogil=True, error_model="numpy", fastmath={"contract"})
 _HALF, _ONE, _SATURATED = np.float32(0.5), np.float32(1), np.float32(9)
 _BLOCK_COLUMNS, FEW_ROWS = 32, 64
 

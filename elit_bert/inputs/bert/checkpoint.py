@@ -9,6 +9,7 @@ from elit_bert.errors import InputError, UnavailableError
 from elit_bert.inputs.bert.families import FAMILIES, Family
 from elit_bert.storage.atomic import read_json
 from elit_bert.storage.cache import digest, file_digest
+from elit_bert.storage.cache_root import UNWRITABLE
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +139,7 @@ def _cached_snapshot(name: str, revision: str | None) -> Path | None:
 
 def _hub_snapshot(name: str, revision: str | None) -> Path:
     """Return the folder of a model's files, which is named after the hub's commit."""
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     try:
         # The disk comes first, so that a cached model never waits for the network.
@@ -148,6 +149,11 @@ def _hub_snapshot(name: str, revision: str | None) -> Path:
             f"{name!r} is neither a folder nor a model on the Hugging Face hub"
         ) from None
     except (OSError, errors.HTTPError) as error:
+        if getattr(error, "errno", None) in UNWRITABLE:
+            raise UnavailableError(
+                f"cannot store {name} in {constants.HF_HUB_CACHE}: {error}; set HF_HUB_CACHE to a "
+                "folder that you can write to, or give a folder with --bert"
+            ) from None
         cause = str(error).partition("\n")[0]
         raise UnavailableError(
             f"cannot download {name} from the Hugging Face hub ({cause}); "
