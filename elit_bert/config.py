@@ -68,6 +68,7 @@ class EncoderConfig(_Section):
 class HeadConfig(_Section):
     columns: Literal["all", "finest", "upos", "xpos", "none"] = "all"
     lemmas: bool | Literal["auto"] = False
+    lexicon: bool = True  # An older model has none among its labels, and so does without.
     feats: bool | Literal["auto"] = "auto"
     tree: bool | Literal["auto"] = "auto"
     graph: bool | Literal["auto"] = "auto"

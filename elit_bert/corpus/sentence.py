@@ -209,10 +209,10 @@ def content_digest(sentences: Iterable[Sentence]) -> str:
     )
 
 
-def tree_fault(sentence: Sentence) -> str | None:
-    """Say why the given heads cannot be part of a tree with one root, if they cannot."""
+def tree_fault(sentence: Sentence, several_roots: bool = False) -> str | None:
+    """Say why the given heads cannot be part of a tree, if they cannot."""
     heads = [None, *(token.head for token in sentence)]
-    if heads.count(0) > 1:
+    if heads.count(0) > 1 and not several_roots:
         roots = ", ".join(str(word) for word, head in enumerate(heads) if head == 0)
         return f"it has several roots (words {roots})"
     visited_from = [0] * len(heads)

@@ -15,14 +15,15 @@ class ClassHead(WordHead):
         self, column: str, labels: Sequence[str], first: int = 0, per_sentence: bool = False
     ) -> None:
         self.name, self.columns = column, (column,)
-        self.labels, self._ids = labels, {label: index for index, label in enumerate(labels)}
+        self.labels, self.ids = labels, {label: index for index, label in enumerate(labels)}
         self._first, self._per_sentence = first, per_sentence
 
     def gold_class(self, token: Token) -> int | None:
-        return self._ids.get(getattr(token, self.columns[0]))
+        return self.ids.get(getattr(token, self.columns[0]))
 
-    def value(self, token: Token, best: int, scores: np.ndarray) -> str:
-        return self.labels[best]
+    def fill(self, token: Token, best: int, scores: np.ndarray) -> None:
+        setattr(token, self.name, self.labels[best])
+        note_probability(token, self.name, scores, best)
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         shape = (self._first + max(map(len, sentences)), len(sentences))  # [length, batch]
@@ -35,12 +36,17 @@ class ClassHead(WordHead):
         return [gold, weights]
 
     def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *_: np.ndarray) -> None:
+        of_words = self.word_scores(scores, sentences)
+        self.write(of_words.argmax(axis=1), of_words, sentences)
+
+    def word_scores(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> np.ndarray:
+        # scores: [length, batch, labels] -> [words, labels]
         scores = scores[self._first :]
-        (column,) = self.columns
-        for row, choices in enumerate(scores.argmax(axis=2).T.tolist()):
-            for token, best, its_scores in zip(
-                sentences[row], choices, scores[:, row], strict=False
-            ):
-                if getattr(token, column) == BLANK:
-                    setattr(token, column, self.value(token, best, its_scores))
-                    note_probability(token, column, its_scores, best)
+        return np.concatenate([scores[: len(each), row] for row, each in enumerate(sentences)])
+
+    def write(self, choices: np.ndarray, scores: np.ndarray, sentences: Sequence[Sentence]) -> None:
+        # choices: [words]; scores: [words, labels]
+        tokens = (token for sentence in sentences for token in sentence)
+        for token, best, its_scores in zip(tokens, choices.tolist(), scores, strict=True):
+            if getattr(token, self.name) == BLANK:
+                self.fill(token, best, its_scores)

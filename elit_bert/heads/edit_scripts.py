@@ -13,6 +13,7 @@ _CASINGS: dict[str, Callable[[str], str]] = {
     "upper": str.upper,
 }
 _WHOLE = "replace"  # in place of a casing, when form and lemma share nothing: went -> go
+_LOWERED_DOTTED_I = "İ".lower()  # `i` and U+0307, a second dot that no spelling has
 
 
 class EditScript(NamedTuple):
@@ -33,12 +34,29 @@ class EditScript(NamedTuple):
             return None
         return self.prefix + cased[self.cut_front : len(cased) - self.cut_back] + self.suffix
 
+    def removed(self, form: str) -> tuple[str, str]:
+        """What the script takes from the front and the back of a form, in lower case."""
+        if self.casing == _WHOLE:
+            return "", form.lower()
+        cased = _CASINGS[self.casing](form)
+        return cased[: self.cut_front].lower(), cased[len(cased) - self.cut_back :].lower()
+
+    @property
+    def edit(self) -> tuple[int, str, int, str]:
+        """The script without its casing."""
+        return self.cut_front, self.prefix, self.cut_back, self.suffix
+
     def to_label(self) -> str:
         return json.dumps(self, ensure_ascii=False)
 
     @classmethod
     def from_label(cls, label: str) -> "EditScript":
         return cls(*json.loads(label))
+
+
+def without_added_dots(form: str, lemma: str) -> str:
+    """Undo what lower-casing does to `İ`."""
+    return lemma.replace(_LOWERED_DOTTED_I, "i") if "İ" in form else lemma
 
 
 @lru_cache(maxsize=200_000)

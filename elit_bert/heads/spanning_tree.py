@@ -1,15 +1,15 @@
-"""The exact maximum spanning tree with one root, by Chu-Liu-Edmonds in quadratic time."""
+"""The exact maximum spanning tree, by Chu-Liu-Edmonds in quadratic time."""
 
 import numpy as np
 
 
-def best_tree(scores: np.ndarray) -> list[int]:
+def best_tree(scores: np.ndarray, several_roots: bool = False) -> list[int]:
     # scores: [dependent, head], where 0 is the root -> the heads of words 1 to n
     gains = scores.astype(np.float64)
     gains[~np.isfinite(gains)] = 0  # A broken network still gets a tree.
     np.fill_diagonal(gains, -np.inf)
     heads = _Contraction(gains).solve()
-    if heads.count(0) == 1:
+    if several_roots or heads.count(0) == 1:
         return heads
     # Hanging one root's subtree from another word loses less than this. Every tree with one
     # root pays it once, so their ranking stays.

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from elit_bert.config import HeadConfig
 from elit_bert.corpus.sentence import BLANK, Sentence
-from elit_bert.heads.arcs import Arc, BiaffineHead, LabelledArc
+from elit_bert.heads.arcs import Arc, ArcLabels, BiaffineHead, LabelledArc
 from elit_bert.heads.base import IMPOSSIBLE, mean_weights, note_probability, rounded
 from elit_bert.heads.spanning_tree import best_tree
 
@@ -14,6 +15,10 @@ _LABEL_HINT = 1e4  # More than any score, and far less than a given head.
 
 class TreeHead(BiaffineHead):
     name, columns = "tree", ("head", "deprel")
+
+    def __init__(self, labels: ArcLabels, config: HeadConfig, several_roots: bool = False) -> None:
+        super().__init__(labels, config)
+        self.several_roots = several_roots
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         shape = (len(sentences), 1 + max(map(len, sentences)))  # [batch, length]
@@ -34,7 +39,8 @@ class TreeHead(BiaffineHead):
             size = len(sentence) + 1
             own = scores[row, :size, :size].copy()
             self._favour_given(own, sentence)
-            arcs += [Arc(row, word, head) for word, head in enumerate(best_tree(own), start=1)]
+            heads = best_tree(own, self.several_roots)
+            arcs += [Arc(row, word, head) for word, head in enumerate(heads, start=1)]
         return arcs
 
     def write(

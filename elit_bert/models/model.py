@@ -41,6 +41,10 @@ class Model(Annotator):
     def requires(self) -> list[str]:
         """The `Token` attributes that `predict` reads, besides the form."""
 
+    @property
+    def allows_several_roots(self) -> bool:
+        return False
+
     def complete(self, chunk: Sequence[Sentence], options: Options, limits: Limits) -> None:
         worded = [s for s in chunk if _is_analysable(s, limits) and s.tokens]
         self.check_input(worded)
@@ -54,7 +58,7 @@ class Model(Annotator):
 
     def _check_given_heads(self, sentences: Sequence[Sentence]) -> None:
         for sentence in sentences if "head" in self.columns else ():
-            if fault := tree_fault(sentence):
+            if fault := tree_fault(sentence, self.allows_several_roots):
                 raise InputError(f"{sentence.describe()} has heads that no tree can keep: {fault}")
 
     @abstractmethod

@@ -11,6 +11,7 @@ from elit_bert.corpus.sentence import Sentence, has_column
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import BiaffineHead, edge_matrix, flat_positions
 from elit_bert.heads.base import WordHead
+from elit_bert.heads.tree import TreeHead
 from elit_bert.inputs.batching import length_batches, tight_batches
 from elit_bert.inputs.features import Example, Featurizer, required_columns
 from elit_bert.models.description import Description
@@ -43,6 +44,7 @@ class NetworkModel(Model):
             last_is_late=config.encoder.bert_after_layer > 0,
         )
         self.heads = task.heads(config, description.labels)
+        self._agreement = task.agreement(self.heads, description.labels)
         tagging = task.uses_tagging_layer(config, description.labels)
         self.networks = runtime.networks(
             EncoderArchitecture(task.name, config, self.featurizer, self.heads, tagging)
@@ -55,6 +57,10 @@ class NetworkModel(Model):
     @property
     def requires(self) -> list[str]:
         return required_columns(self.description.config.inputs)
+
+    @property
+    def allows_several_roots(self) -> bool:
+        return any(isinstance(head, TreeHead) and head.several_roots for head in self.heads)
 
     def check_input(self, sentences: Sequence[Sentence]) -> None:
         """Refuse input that mostly lacks a needed column, and warn if some sentences do."""
@@ -84,8 +90,12 @@ class NetworkModel(Model):
             # Each is [length, batch, size]. A second one comes from the tagging layer.
             states = self.networks.run("encoder", **inputs)
             chosen = [sentences[index] for index in batch]
+            agreeing = self._agreement.heads if self._agreement else ()
+            if self._agreement:
+                scores = [self.networks.run(head.name, states=states[-1])[0] for head in agreeing]
+                self._agreement.decode(scores, chosen)
             for head in self.heads:
-                if isinstance(head, WordHead):
+                if isinstance(head, WordHead) and head not in agreeing:
                     self._label_words(head, states[-1], chosen)
                 elif isinstance(head, BiaffineHead):
                     self._parse(head, states[0], chosen)

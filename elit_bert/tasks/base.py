@@ -8,6 +8,7 @@ from typing import ClassVar
 from elit_bert.config import Config, EncoderConfig, Settings, flatten
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
+from elit_bert.heads.agreement import Agreement
 from elit_bert.heads.base import Head
 from elit_bert.inputs.bert.defaults import PAPERS_ENCODERS, Encoders
 from elit_bert.inputs.features import Vocabularies
@@ -81,6 +82,10 @@ class NetworkTask(Task):
 
     @abstractmethod
     def heads(self, config: Config, labels: Vocabularies) -> list[Head]: ...
+
+    def agreement(self, heads: Sequence[Head], labels: Vocabularies) -> Agreement | None:
+        """What decodes some of the heads together, if anything does."""
+        return None
 
     def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
         return False

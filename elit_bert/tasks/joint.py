@@ -6,8 +6,9 @@ from functools import partial
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, has_column, has_features, tree_fault
+from elit_bert.corpus.sentence import Sentence, has_column, has_features
 from elit_bert.errors import InputError
+from elit_bert.heads.agreement import COMBINATIONS, Agreement, collect_combinations
 from elit_bert.heads.arcs import ArcLabels
 from elit_bert.heads.base import Head
 from elit_bert.heads.classes import ClassHead
@@ -19,7 +20,7 @@ from elit_bert.inputs.features import Vocabularies
 from elit_bert.tasks.base import NetworkTask
 from elit_bert.tasks.graph import FAST_GRAPH, GraphTask
 from elit_bert.tasks.tagger import TaggerTask
-from elit_bert.tasks.tree import TreeTask
+from elit_bert.tasks.tree import SEVERAL_ROOTS, TreeTask
 
 _JOINT: Settings = FAST_GRAPH | {
     "inputs.layers": "inner",
@@ -41,6 +42,7 @@ _JOINT: Settings = FAST_GRAPH | {
 }
 _UNKNOWN_FEATS = ""  # `_` would say that the word has none.
 _SWITCHES = {"lemmas": "lemma", "feats": "feats", "tree": "head", "graph": "edges"}
+_AGREEING = (*TAG_COLUMNS, "feats")
 _TREE, _GRAPH = "tree.", "graph."  # before the names of their labels
 
 
@@ -49,7 +51,7 @@ class JointTask(NetworkTask):
     presets = {"fast": _JOINT}
     reads = (
         *GraphTask.reads,
-        *("head.columns", "head.lemmas", "head.feats", "head.tree", "head.graph"),
+        *("head.columns", "head.lemmas", "head.lexicon", "head.feats", "head.tree", "head.graph"),
         "encoder.tagging_size",
     )
     uses_root = True
@@ -96,6 +98,10 @@ class JointTask(NetworkTask):
         labels = TaggerTask().collect_labels(config, sentences)
         if config.head.feats:
             labels["feats"] = sorted({token.feats for s in sentences for token in s})
+        agreeing = {column: labels[column] for column in _AGREEING if column in labels}
+        if len(agreeing) > 1:
+            taught = self.mark_unknown_values(sentences)
+            labels[COMBINATIONS] = collect_combinations(taught, agreeing)
         for prefix, task, is_on in (
             (_TREE, TreeTask(), config.head.tree),
             (_GRAPH, GraphTask(), config.head.graph),
@@ -112,18 +118,24 @@ class JointTask(NetworkTask):
         def arc_labels(prefix: str) -> ArcLabels:
             return ArcLabels(*(labels[prefix + kind] for kind in ArcLabels._fields))
 
-        columns = [column for column in (*TAG_COLUMNS, "feats") if column in labels]
+        columns = [column for column in _AGREEING if column in labels]
         heads: list[Head] = [ClassHead(c, labels[c], first=1) for c in columns]
         if config.head.lemmas:
-            heads.append(LemmaHead(labels["lemma"], first=1))
+            heads.append(LemmaHead(labels, first=1))
         if config.head.tree:
             # A tree's labels are few, and do not name a child as enhanced ones do.
             plain = config.updated({"head.child_size": 0, "head.split_subtypes": False})
-            heads.append(TreeHead(arc_labels(_TREE), plain.head))
+            heads.append(TreeHead(arc_labels(_TREE), plain.head, _TREE + SEVERAL_ROOTS in labels))
         if config.head.graph:
             connect = config.head.tree is True and config.head.attach_all is True
             heads.append(GraphHead(arc_labels(_GRAPH), config.head, connect))
         return heads
+
+    def agreement(self, heads: Sequence[Head], labels: Vocabularies) -> Agreement | None:
+        if not labels.get(COMBINATIONS):
+            return None
+        agreeing = [h for h in heads if isinstance(h, ClassHead) and h.name in _AGREEING]
+        return Agreement(agreeing, labels[COMBINATIONS])
 
     def metrics(self, labels: Vocabularies) -> list[str]:
         """The hardest column decides: the others have settled long before it."""
@@ -132,7 +144,7 @@ class JointTask(NetworkTask):
         return ["lf"] if f"{_GRAPH}from_root" in labels else TaggerTask().metrics(labels)
 
     def fault(self, sentence: Sentence) -> str | None:
-        return tree_fault(sentence)
+        return TreeTask().fault(sentence)
 
 
 def _by_file(sentences: Sequence[Sentence]) -> dict[str, list[Sentence]]:

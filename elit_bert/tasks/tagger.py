@@ -7,7 +7,7 @@ from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
 from elit_bert.corpus.sentence import BLANK, Sentence, has_column
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
-from elit_bert.heads.lemmas import LemmaHead, collect_scripts
+from elit_bert.heads.lemmas import LemmaHead, collect_lemma_labels
 from elit_bert.heads.tags import TagHead
 from elit_bert.inputs.features import Vocabularies
 from elit_bert.tasks.base import NetworkTask
@@ -50,7 +50,8 @@ class TaggerTask(NetworkTask):
     presets = {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER}
     reads = (
         *NetworkTask.reads,
-        *("head.columns", "head.lemmas", "head.transition_deviation", "head.loss_mean"),
+        *("head.columns", "head.lemmas", "head.lexicon"),
+        *("head.transition_deviation", "head.loss_mean"),
     )
     uses_root = False
 
@@ -78,7 +79,9 @@ class TaggerTask(NetworkTask):
             for column in TAG_COLUMNS
             if config.head.columns in ("all", column)
         }
-        return tags | ({"lemma": collect_scripts(sentences)} if config.head.lemmas else {})
+        if not config.head.lemmas:
+            return tags
+        return tags | collect_lemma_labels(sentences, list(tags), config.head.lexicon)
 
     def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
         per_sentence = config.head.loss_mean == "sentence"
@@ -86,7 +89,7 @@ class TaggerTask(NetworkTask):
             TagHead(column, labels[column], per_sentence) for column in self.metrics(labels)
         ]
         if "lemma" in labels:
-            heads.append(LemmaHead(labels["lemma"], per_sentence=per_sentence))
+            heads.append(LemmaHead(labels, per_sentence=per_sentence))
         return heads
 
     def metrics(self, labels: Vocabularies) -> list[str]:

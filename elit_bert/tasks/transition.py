@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import TAG_COLUMNS
-from elit_bert.corpus.formats.table import FORMATS
+from elit_bert.corpus.formats.table import allows_several_roots
 from elit_bert.corpus.sentence import BLANK, Sentence, has_column, has_features, tree_fault
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import ArcLabels
@@ -53,7 +53,7 @@ _FAST_TRANSITION: Settings = {
     "training.average": 0.999,
 }
 
-# CoNLL 2009 allows several roots. In parsing, the later ones hang from the first by such a label.
+# Some formats allow several roots. In parsing, later ones hang from the first by such a label.
 FURTHER_ROOT = "\troot"
 
 
@@ -104,7 +104,7 @@ class TransitionTask(Task):
 def single_rooted(sentence: Sentence) -> list[tuple[int | None, str]]:
     """Each word's head and label."""
     arcs = [(token.head, token.deprel) for token in sentence]
-    if FORMATS[sentence.format].allows_several_roots:
+    if allows_several_roots(sentence):
         roots = [index for index, (head, _) in enumerate(arcs) if head == 0]
         for index in roots[1:]:
             arcs[index] = (roots[0] + 1, arcs[index][1] + FURTHER_ROOT)

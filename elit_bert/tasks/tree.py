@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from elit_bert.config import Config
+from elit_bert.corpus.formats.table import allows_several_roots
 from elit_bert.corpus.sentence import Sentence, has_column, tree_fault
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import ArcLabels
@@ -11,6 +12,8 @@ from elit_bert.heads.tree import TreeHead
 from elit_bert.inputs.features import Vocabularies
 from elit_bert.tasks.base import NetworkTask
 from elit_bert.tasks.presets import FAST_PARSER, PAPER_PARSER
+
+SEVERAL_ROOTS = "several roots"  # is among a model's labels if a training sentence had them
 
 
 class TreeTask(NetworkTask):
@@ -33,13 +36,17 @@ class TreeTask(NetworkTask):
 
     def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
         arcs = ((t.head, t.deprel) for s in sentences for t in s if t.head is not None)
-        return ArcLabels.collect(arcs)._asdict()
+        labels = ArcLabels.collect(arcs)._asdict()
+        if any(sum(token.head == 0 for token in sentence) > 1 for sentence in sentences):
+            labels[SEVERAL_ROOTS] = []
+        return labels
 
     def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
-        return [TreeHead(ArcLabels(**labels), config.head)]
+        arc_labels = ArcLabels(*(labels[kind] for kind in ArcLabels._fields))
+        return [TreeHead(arc_labels, config.head, SEVERAL_ROOTS in labels)]
 
     def metrics(self, labels: Vocabularies) -> list[str]:
         return ["las"]
 
     def fault(self, sentence: Sentence) -> str | None:
-        return tree_fault(sentence)
+        return tree_fault(sentence, allows_several_roots(sentence))

@@ -1,13 +1,16 @@
 """Before training: check the corpus, and settle every setting that was left to it."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from elit_bert.config import Config
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.corpus.sentence import BLANK, Sentence, has_column
 from elit_bert.errors import InputError
+from elit_bert.heads.agreement import COMBINATIONS
+from elit_bert.heads.lemmas import LEXICON
 from elit_bert.inputs.bert.defaults import language_kind
 from elit_bert.inputs.features import Vocabularies
 from elit_bert.scoring.scorers import default_scorer
@@ -45,7 +48,25 @@ def valid_sentences(
         log.warning("left out %d invalid of %d training sentences", skipped, len(sentences))
     if not valid:
         raise InputError("there are no sentences to train on")
+    _warn_of_missing_words(valid)
     return valid
+
+
+def _warn_of_missing_words(sentences: Sequence[Sentence]) -> None:
+    """Some treebanks are distributed without their text, which its owners license apart."""
+    words, blanks = Counter[str](), Counter[str]()
+    for sentence in sentences:
+        words[sentence.source] += len(sentence)
+        blanks[sentence.source] += sentence.forms.count(BLANK)
+    for source, count in blanks.items():
+        if 2 * count > words[source]:
+            log.warning(
+                "%d of the %d words in %s are `_`, and a model learns nothing about real words "
+                "from those; if the treebank comes without its text, merge the text in first",
+                count,
+                words[source],
+                source or "the given sentences",
+            )
 
 
 def hold_out(items: list[Item], text: Callable[[Item], str]) -> tuple[list[Item], list[Item]]:
@@ -115,7 +136,7 @@ def _check_inputs(config: Config) -> None:
 
 def warn_of_unseen_labels(known: Vocabularies, in_dev: Vocabularies) -> None:
     # Any dev file has some new ones of these.
-    kinds = in_dev.keys() - {"lemma", "feats", "splits", "within tokens"}
+    kinds = in_dev.keys() - {"lemma", LEXICON, "feats", COMBINATIONS, "splits", "within tokens"}
     unseen = sorted({label for kind in kinds for label in in_dev[kind] if label not in known[kind]})
     if unseen:
         listed = " ".join(unseen[:10]) + (" ..." if len(unseen) > 10 else "")

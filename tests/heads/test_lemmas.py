@@ -1,10 +1,12 @@
 import random
 
+import numpy as np
 import pytest
 
 import elit_bert
 from elit_bert import InputError, Sentence, Token
 from elit_bert.heads.edit_scripts import EditScript, find_script
+from elit_bert.heads.lemmas import LemmaHead, collect_lemma_labels
 from tests.support import TEST, TRAIN
 
 
@@ -48,3 +50,64 @@ def test_a_corpus_without_lemmas_gives_a_plain_tagger(train_small):
     assert train_small("tagger", corpus=bare).columns == ["xpos"]
     with pytest.raises(InputError, match="have no lemma"):
         train_small("tagger", {"head.lemmas": True}, corpus=bare, out="other")
+
+
+def lemma_of(word, taught, favoured, with_lexicon=True):
+    """Words are `form/tag/lemma`. The network is sure of the script of the word `favoured`."""
+    rows = [each.split("/") for each in f"a/X/a {taught}".split()]
+    corpus = [Sentence([Token(form, lemma, tag) for form, tag, lemma in rows])]
+    head = LemmaHead({"upos": [], **collect_lemma_labels(corpus, ["upos"], with_lexicon)})
+    scores = np.zeros((1, 1, len(head.labels)), np.float32)
+    scores[0, 0, head.labels.index(find_script(*favoured.split("/")).to_label())] = 30
+    form, tag = word.split("/")
+    sentence = Sentence([Token(form, upos=tag, probabilities={})])
+    head.decode(scores, [sentence])
+    assert 0 < sentence[0].probabilities["lemma"] <= 1
+    return sentence[0].lemma
+
+
+@pytest.mark.parametrize(
+    ("word", "taught", "favoured", "lemma"),
+    [
+        # A script removes only what it removed in training.
+        ("swam/V", "worst/A/bad", "worst/bad", "swam"),
+        ("horses/N", "cities/N/city", "cities/city", "horses"),
+        ("Ladies/N", "cities/N/city", "cities/city", "lady"),
+        ("bemalt/V", "gesagt/V/sagen", "gesagt/sagen", "bemalt"),
+        ("gelobt/V", "gesagt/V/sagen", "gesagt/sagen", "loben"),
+        # A frequent form has its lemma of the training data, by its tag.
+        ("baked/V", "baked/V/bake baked/V/bake asked/V/ask", "asked/ask", "bake"),
+        ("leaves/N", "leaves/N/leaf leaves/V/leave " * 2, "leaves/leave", "leaf"),
+        ("leaves/V", "leaves/N/leaf leaves/V/leave " * 2, "leaves/leaf", "leave"),
+        ("lay/V", "lay/V/lay lay/V/lay lay/V/lie", "lay/lie", "lie"),
+        # A number keeps its digits.
+        ("9,400/M", "2,100/M/2100", "2,100/2100", "9400"),
+        ("2,100,000/M", "2,100/M/2100", "2,100/2100", "2,100,000"),
+        ("٩,٤٠٠/M", "2,100/M/2100", "2,100/2100", "٩٤٠٠"),
+        ("1848-ban/M", "házban/N/ház 2001-ban/M/2001", "2001-ban/2001", "1848"),
+        ("ten/M", "ten/M/10 ten/M/10", "ten/10", "ten"),
+        ("71/M", "7/M/70", "7/70", "71"),
+        ("İzler/N", "evler/N/ev", "evler/ev", "iz"),
+        ("DİYARBAKIR/P", "ANKARA/P/Ankara", "ANKARA/Ankara", "Diyarbakir"),
+    ],
+)
+def test_the_training_data_overrules_the_network(word, taught, favoured, lemma):
+    assert lemma_of(word, taught, favoured) == lemma
+
+
+def test_lower_casing_adds_no_dot_without_a_lexicon_either():
+    assert lemma_of("İzler/N", "evler/N/ev", "evler/ev", with_lexicon=False) == "iz"
+
+
+def test_the_part_of_a_divided_word_does_not_get_the_lemma_of_the_whole():
+    divided = Sentence([Token("note", "notebook"), Token("book", head=1, deprel="goeswith")])
+    assert collect_lemma_labels([divided] * 2, [], with_lexicon=True)["lexicon"] == []
+
+
+@pytest.mark.parametrize("task", ["tagger", "joint"])
+def test_a_stored_model_keeps_its_lexicon(task, train_small, tmp_path):
+    words = [Token("geese", "goose", "NOUN"), Token("swam", "swim", "NOUN")]
+    corpus = [Sentence(words)] * 2
+    train_small(task, {"training.steps": 1}, corpus, dev=corpus)
+    (predicted,) = elit_bert.predict([["swam", "geese", "sang"]], tmp_path / "model")
+    assert [token.lemma for token in predicted] == ["swim", "goose", "sang"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from elit_bert.corpus.formats import conll09, conllu, conllx, sdp, semeval16, tagged_text
@@ -52,7 +53,13 @@ FORMATS = {
     "conllu": Format(
         conllu.parse, conllu.render, _TREE | {"edges", "misc"}, comments="any", has_extra_rows=True
     ),
-    "conllx": Format(conllx.parse, conllx.render, _TREE | {"projective"}, scorer="conllx"),
+    "conllx": Format(
+        conllx.parse,
+        conllx.render,
+        _TREE | {"projective"},
+        scorer="conllx",
+        allows_several_roots=True,
+    ),
     "conll09": _conll09(gold=False),
     "conll09-gold": _conll09(gold=True),
     "sdp2014": _sdp(2014, set(), header=()),
@@ -76,6 +83,16 @@ FORMATS = {
 }
 # "sdp" is either year in reading, and 2015 in writing.
 INPUT_FORMATS, OUTPUT_FORMATS = (*FORMATS, "sdp", "brackets"), (*FORMATS, "sdp", "jsonl")
+
+
+def allows_several_roots(sentence: Sentence) -> bool:
+    """Bare rows are read as CoNLL-U, but may be CoNLL-X unless the file's name says otherwise."""
+    if sentence.format != "conllu":
+        return sentence.format in FORMATS and FORMATS[sentence.format].allows_several_roots
+    if not sentence.source or ".conllu" in Path(sentence.source).suffixes:
+        return False
+    has_more_columns = any(token.has("edges") or token.has("misc") for token in sentence)
+    return not (has_more_columns or sentence.comments or sentence.extra_rows)
 
 
 def check_format_name(name: str | None, known: Sequence[str]) -> None:
