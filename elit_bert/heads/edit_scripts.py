@@ -6,7 +6,8 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-_CASINGS: dict[str, Callable[[str], str]] = {
+Edit = tuple[int, str]  # at one end: how many characters go, and what comes
+CASINGS: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
     "keep": str,
     "capital": str.capitalize,
@@ -29,22 +30,23 @@ class EditScript(NamedTuple):
         """Return the lemma, or None if the form is too short for this script."""
         if self.casing == _WHOLE:
             return self.suffix
-        cased = _CASINGS[self.casing](form)
+        cased = CASINGS[self.casing](form)
         if self.cut_front + self.cut_back >= len(cased):
             return None
         return self.prefix + cased[self.cut_front : len(cased) - self.cut_back] + self.suffix
 
     def removed(self, form: str) -> tuple[str, str]:
         """What the script takes from the front and the back of a form, in lower case."""
-        if self.casing == _WHOLE:
-            return "", form.lower()
-        cased = _CASINGS[self.casing](form)
+        cased = CASINGS[self.casing](form)
         return cased[: self.cut_front].lower(), cased[len(cased) - self.cut_back :].lower()
 
     @property
-    def edit(self) -> tuple[int, str, int, str]:
-        """The script without its casing."""
-        return self.cut_front, self.prefix, self.cut_back, self.suffix
+    def front(self) -> Edit:
+        return self.cut_front, self.prefix
+
+    @property
+    def back(self) -> Edit:
+        return self.cut_back, self.suffix
 
     def to_label(self) -> str:
         return json.dumps(self, ensure_ascii=False)
@@ -63,7 +65,7 @@ def without_added_dots(form: str, lemma: str) -> str:
 def find_script(form: str, lemma: str) -> EditScript:
     """Keep the longest run of characters that the lemma shares with some casing of the form."""
     best, longest = EditScript(_WHOLE, suffix=lemma), 0
-    for casing, recase in _CASINGS.items():
+    for casing, recase in CASINGS.items():
         cased = recase(form)
         front, start, size = SequenceMatcher(None, cased, lemma, False).find_longest_match()
         if size > longest:

@@ -9,15 +9,13 @@ import numpy as np
 
 from elit_bert.corpus.columns import TAG_COLUMNS
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
-from elit_bert.heads.base import note_probability
+from elit_bert.heads.base import note_probability, softmax
 from elit_bert.heads.classes import ClassHead
 from elit_bert.heads.edit_scripts import EditScript, find_script, without_added_dots
-from elit_bert.heads.lexicon import Lemma, Lexicon, Tags, collect_lexicon
+from elit_bert.heads.lemma_guesser import LemmaGuesser
+from elit_bert.heads.lexicon import Lexicon, Tags, collect_lexicon, read_lexicon
 
 LEXICON = "lexicon"  # its name among a model's labels
-# These join the logarithm of the network's probability. They were chosen on dev files.
-_ENDING_WEIGHT, _KNOWN_LEMMA_BONUS, _SEEN_ONCE_BONUS = 0.5, 3.0, 3.0
-_REACH = 8.0  # A script that scores so far below the best one that applies is not tried.
 
 
 def collect_lemma_labels(
@@ -44,8 +42,9 @@ class LemmaHead(ClassHead):
         self._settled: dict[tuple[str, Tags], str] = {}  # frequent forms that have one lemma
 
     @cached_property
-    def _lexicon(self) -> Lexicon:
-        return Lexicon(self._entries or (), self._scripts)
+    def _lookups(self) -> tuple[Lexicon, LemmaGuesser]:
+        readings = list(read_lexicon(self._entries or ()))
+        return Lexicon(readings), LemmaGuesser(readings, self._scripts)
 
     def gold_class(self, token: Token) -> int | None:
         if not token.has("lemma"):
@@ -62,16 +61,8 @@ class LemmaHead(ClassHead):
         if token.probabilities is None and (lemma := self._settled.get((token.form, tags))):
             token.lemma = lemma
             return
-        seen = self._lexicon.seen_lemmas(token.form, tags)
-        if seen.total() > 1:
-            lemmas = self._score_seen(seen, scores)
-        elif not seen and (number := self._lexicon.number_lemma(token.form)):
-            lemmas = {number: 0.0}
-        else:
-            lemmas = self._score_rare(token.form, tags, seen, scores)
+        lemmas = self._score_lemmas(token.form, tags, scores)
         token.lemma = max(lemmas, key=lemmas.__getitem__)
-        if len(seen) == 1 < seen.total():
-            self._settled[token.form, tags] = token.lemma
         if token.probabilities is not None:
             values = np.array([*lemmas.values()])
             note_probability(token, "lemma", values, int(values.argmax()))
@@ -82,35 +73,20 @@ class LemmaHead(ClassHead):
             lemma = next(filter(None, lemmas), form)
         return without_added_dots(form, lemma)
 
-    def _score_seen(self, seen: Counter[Lemma], scores: np.ndarray) -> dict[str, float]:
-        return {
-            lemma: math.log(count) + float(scores[script_id])
-            for (script_id, lemma), count in seen.items()
-        }
-
-    def _score_rare(
-        self, form: str, tags: Tags, seen: Counter[Lemma], scores: np.ndarray
-    ) -> dict[str, float]:
-        by_script = self._likely_lemmas(form, scores)
-        by_script |= dict(seen.keys())
-        if len(set(by_script.values())) < 2:
-            return {next(iter(by_script.values()), form): 0.0}
-        script_ids = list(by_script)
-        shares = self._lexicon.ending_shares(form, tags, script_ids)
-        weighed = (scores[script_ids] + _ENDING_WEIGHT * np.log(shares)).tolist()
-        lemmas: dict[str, float] = {}
-        for (script_id, lemma), score in zip(by_script.items(), weighed, strict=True):
-            score += _KNOWN_LEMMA_BONUS * self._lexicon.has_lemma(lemma, tags)
-            score += _SEEN_ONCE_BONUS * ((script_id, lemma) in seen)
-            lemmas[lemma] = float(np.logaddexp(lemmas.get(lemma, -np.inf), score))
-        return lemmas
-
-    def _likely_lemmas(self, form: str, scores: np.ndarray) -> dict[int, str]:
-        """By script."""
-        found, floor = {}, -np.inf
-        for script_id in np.argsort(-scores).tolist():
-            if scores[script_id] < floor:
-                break
-            if lemma := self._lexicon.apply(script_id, form):
-                found[script_id], floor = lemma, max(floor, scores[script_id] - _REACH)
-        return found
+    def _score_lemmas(self, form: str, tags: Tags, scores: np.ndarray) -> dict[str, float]:
+        lexicon, guesser = self._lookups
+        seen = lexicon.readings(form, tags)
+        if sum(reading.times for reading in seen) > 1:
+            if len(seen) == 1:
+                self._settled[form, tags] = seen[0].lemma
+            counts = Counter[tuple[str, EditScript]]()
+            for reading in seen:
+                counts[reading.lemma, reading.script] += reading.times
+            return {
+                lemma: math.log(count) + float(scores[self._script_ids[script]])
+                for (lemma, script), count in counts.items()
+            }
+        if not seen and (number := lexicon.number_lemma(form)):
+            return {number: 0.0}
+        seen = seen or lexicon.readings(form.lower(), tags)  # as at the start of a sentence
+        return guesser.guess(form, tags[0], seen, softmax(scores))

@@ -73,8 +73,12 @@ def lemma_of(word, taught, favoured, with_lexicon=True):
         ("swam/V", "worst/A/bad", "worst/bad", "swam"),
         ("horses/N", "cities/N/city", "cities/city", "horses"),
         ("Ladies/N", "cities/N/city", "cities/city", "lady"),
-        ("bemalt/V", "gesagt/V/sagen", "gesagt/sagen", "bemalt"),
-        ("gelobt/V", "gesagt/V/sagen", "gesagt/sagen", "loben"),
+        ("gelobt/V", "gesagt/V/sagen gefragt/V/fragen", "gesagt/sagen", "loben"),
+        # Its two ends carry over apart, but not a front that only one word changes.
+        ("bemalt/V", "gesagt/V/sagen gefragt/V/fragen", "gesagt/sagen", "bemalen"),
+        ("wade/V", "woe/V/be", "woe/be", "wade"),
+        ("wove/V", "woe/V/be", "woe/be", "wove"),
+        ("Went/V", "went/V/go", "went/go", "go"),
         # A frequent form has its lemma of the training data, by its tag.
         ("baked/V", "baked/V/bake baked/V/bake asked/V/ask", "asked/ask", "bake"),
         ("leaves/N", "leaves/N/leaf leaves/V/leave " * 2, "leaves/leave", "leaf"),

@@ -1,0 +1,209 @@
+"""The lemma of a rare form, by the network's scores and by analogy with the training forms.
+
+A script's casing, front edit and back edit are chosen apart, so that they can meet in a way that
+no training form shows. An edit applies only where it removes what it removed in training.
+"""
+
+import math
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import product
+from typing import TypeVar
+
+import numpy as np
+
+from elit_bert.heads.edit_scripts import CASINGS, Edit, EditScript, without_added_dots
+from elit_bert.heads.lexicon import DIGIT, Reading
+
+Value = TypeVar("Value", bound=Hashable)
+_NO_EDIT: Edit = (0, "")
+# The weights of log-probabilities, and then bonuses. They were fitted on dev files.
+_CASING, _FRONT, _BACK = 0.5, 0.15, 0.35  # by the network
+_BEGINNING, _ENDING, _LEMMA_ENDING = 0.3, 0.17, 0.3  # by analogy
+_KNOWN_LEMMA, _SEEN_ONCE = 2.2, 0.5
+_SURE = 0.98  # Most words need no weighing: the network is this sure, and of nothing surprising.
+_REACH = 9.0  # A choice whose log-probability lies so far below the best one's is not tried.
+_SMOOTHING = 2.0  # how many words of a longer affix weigh as much as the shorter affix
+_LEMMA_ENDING_SIZE = 4
+
+
+class LemmaGuesser:
+    def __init__(self, readings: Sequence[Reading], scripts: Sequence[EditScript]) -> None:
+        self._scripts = scripts
+        self._casings = _Part([script.casing for script in scripts], _CASING)
+        self._fronts = _Part([script.front for script in scripts], _FRONT)
+        self._backs = _Part([script.back for script in scripts], _BACK)
+        self._lemmas = {reading.lemma.lower() for reading in readings}
+        self._front_edits, self._back_edits = _general_edits(readings)
+        self._longest_removal = max(map(len, [*self._front_edits, *self._back_edits]))
+        self._by_tag: dict[str, list[Reading]] = defaultdict(list)
+        for reading in readings:
+            self._by_tag[reading.tags[0]].append(reading)
+        self._analogies: dict[str, _Analogy] = {}
+
+    def guess(
+        self, form: str, tag: str, seen: Sequence[Reading], chances: np.ndarray
+    ) -> dict[str, float]:
+        """Lemmas with their scores. `seen` are readings of the form; `chances` is [scripts]."""
+        best = int(chances.argmax())
+        if chances[best] > _SURE and (lemma := self._plain_lemma(form, self._scripts[best])):
+            return {lemma: 0.0}
+        casings, fronts, backs = (
+            part.scores(chances) for part in (self._casings, self._fronts, self._backs)
+        )
+        lowered = form.lower()
+        sizes = range(min(len(lowered), self._longest_removal + 1))
+        choices = (
+            self._casings.likely(casings, CASINGS),
+            self._fronts.likely(fronts, _edits(self._front_edits, (lowered[:n] for n in sizes))),
+            self._backs.likely(
+                backs, _edits(self._back_edits, (lowered[len(lowered) - n :] for n in sizes))
+            ),
+        )
+        scripts = [EditScript(casing, *front, *back) for casing, front, back in product(*choices)]
+        lemmas = {s: s.apply(form) for s in scripts if _removes_alike(s, form, lowered)}
+        lemmas |= {reading.script: reading.lemma for reading in seen}
+        found = {s: without_added_dots(form, lemma) for s, lemma in lemmas.items() if lemma}
+        if len(set(found.values())) < 2:
+            return {next(iter(found.values()), form): 0.0}
+        analogy, seen_lemmas = self._analogy(tag), {r.lemma for r in seen if r.form == form}
+        beginnings = analogy.beginnings.scores(lowered, {script.front for script in found})
+        endings = analogy.endings.scores(lowered[::-1], {script.back for script in found})
+        scored: dict[str, float] = {}
+        for script, lemma in found.items():
+            score = (
+                casings[self._casings.place(script.casing)]
+                + fronts[self._fronts.place(script.front)]
+                + backs[self._backs.place(script.back)]
+                + _BEGINNING * beginnings[script.front]
+                + _ENDING * endings[script.back]
+                + _LEMMA_ENDING * analogy.score_as_lemma(lemma.lower())
+                + _KNOWN_LEMMA * (lemma.lower() in self._lemmas)
+                + _SEEN_ONCE * (lemma in seen_lemmas)
+            )
+            scored[lemma] = float(np.logaddexp(scored.get(lemma, -np.inf), score))
+        return scored
+
+    def _plain_lemma(self, form: str, script: EditScript) -> str | None:
+        """The form in some casing, or a known lemma that lies a usual back edit away."""
+        if script.casing not in CASINGS or script.front != _NO_EDIT:
+            return None
+        lemma = without_added_dots(form, script.apply(form) or "")
+        if script.back == _NO_EDIT:
+            return lemma
+        is_usual = script.back in self._back_edits.get(script.removed(form)[1], ())
+        return lemma if is_usual and lemma.lower() in self._lemmas else None
+
+    def _analogy(self, tag: str) -> "_Analogy":
+        if tag not in self._analogies:
+            self._analogies[tag] = _Analogy(self._by_tag.get(tag, []))
+        return self._analogies[tag]
+
+
+def _general_edits(readings: Iterable[Reading]) -> list[dict[str, list[Edit]]]:
+    """For the front and the back, the edits that may carry over, by what they remove."""
+    lemmas: list[dict[tuple[str, Edit], set[str]]] = [defaultdict(set), defaultdict(set)]
+    for form, _, lemma, script, _ in readings:
+        if script.casing in CASINGS and (script.front, script.back) != (_NO_EDIT, _NO_EDIT):
+            front, back = script.removed(form)
+            lemmas[0][front, script.front].add(lemma.lower())
+            lemmas[1][back, script.back].add(lemma.lower())
+    general = []
+    # A front that only one word changes is an irregularity: were -> be.
+    for of_end, least in zip(lemmas, (2, 1), strict=True):
+        edits = defaultdict(list, {"": [_NO_EDIT]})
+        for (removed, edit), its_lemmas in sorted(of_end.items()):
+            if (
+                edit != _NO_EDIT
+                and len(its_lemmas) >= least
+                and not DIGIT.search(removed + edit[1])
+            ):
+                edits[removed].append(edit)
+        general.append(dict(edits))
+    return general
+
+
+def _edits(by_removal: dict[str, list[Edit]], removals: Iterable[str]) -> list[Edit]:
+    return [edit for removed in removals for edit in by_removal.get(removed, ())]
+
+
+def _removes_alike(script: EditScript, form: str, lowered: str) -> bool:
+    """A change of case can change a form's length, as with `ß`, and so what a script cuts."""
+    return form.isascii() or script.removed(form) == script._replace(casing="lower").removed(
+        lowered
+    )
+
+
+class _Part:
+    """One of the three parts of a script, with the network's weighted score for each value."""
+
+    def __init__(self, of_scripts: Sequence[Hashable], weight: float) -> None:
+        self._places = {value: place for place, value in enumerate(dict.fromkeys(of_scripts))}
+        self._of_scripts = np.array([self._places[value] for value in of_scripts])  # [scripts]
+        self._weight = weight
+
+    def place(self, value: Hashable) -> int:
+        return self._places.get(value, -1)
+
+    def scores(self, chances: np.ndarray) -> list[float]:
+        # chances: [scripts] -> [values + 1], the last for a value that no script has
+        summed = np.bincount(self._of_scripts, chances, len(self._places) + 1)
+        return list((self._weight * np.log(summed + 1e-9)).tolist())
+
+    def likely(self, scores: list[float], values: Iterable[Value]) -> list[Value]:
+        scored = {value: scores[self.place(value)] for value in values}
+        floor = max(scored.values(), default=0) - self._weight * _REACH
+        return [value for value, score in scored.items() if score >= floor]
+
+
+class _Analogy:
+    """What the training words of one coarse tag do."""
+
+    def __init__(self, readings: Sequence[Reading]) -> None:
+        words = {(reading.form.lower(), reading.script) for reading in readings}
+        self.beginnings = _Neighbours({(form, script.front) for form, script in words})
+        self.endings = _Neighbours({(form[::-1], script.back) for form, script in words})
+        lemmas = "".join({reading.lemma.lower() + "\n" for reading in readings})
+        self._pieces = Counter(
+            lemmas[start : start + size]
+            for size in range(1, _LEMMA_ENDING_SIZE + 2)
+            for start in range(len(lemmas) - size + 1)
+        )
+
+    def score_as_lemma(self, lemma: str) -> float:
+        """The log-probability that a lemma stops after this one's last characters."""
+        share = 0.1
+        for size in range(1, min(len(lemma), _LEMMA_ENDING_SIZE) + 1):
+            stops, anywhere = self._pieces[lemma[-size:] + "\n"], self._pieces[lemma[-size:]]
+            share = (stops + _SMOOTHING * share) / (anywhere + _SMOOTHING)
+        return math.log(share)
+
+
+class _Neighbours:
+    """Words with their edits, sorted so that those which begin alike lie together."""
+
+    def __init__(self, words: Iterable[tuple[str, Edit]]) -> None:
+        # The tab makes a whole word a beginning of its own.
+        ordered = sorted((word + "\t", edit) for word, edit in words)
+        self._words = [word for word, _ in ordered]
+        self._places: dict[Edit, list[int]] = defaultdict(list)
+        for place, (_, edit) in enumerate(ordered):
+            self._places[edit].append(place)
+
+    def scores(self, word: str, edits: set[Edit]) -> dict[Edit, float]:
+        """Each edit's log-share among the words that begin ever more like this one."""
+        if len(edits) == 1:
+            return dict.fromkeys(edits, 0.0)
+        shares = dict.fromkeys(edits, 1 / (1 + len(self._places)))
+        word, start, stop = word + "\t", 0, len(self._words)
+        for size in range(len(word) + 1):
+            start = bisect_left(self._words, word[:size], start, stop)
+            stop = bisect_left(self._words, word[:size] + "\U0010ffff", start, stop)
+            if start == stop:
+                break
+            for edit, share in shares.items():
+                places = self._places.get(edit, [])
+                count = bisect_left(places, stop) - bisect_left(places, start)
+                shares[edit] = (count + _SMOOTHING * share) / (stop - start + _SMOOTHING)
+        return {edit: math.log(share) for edit, share in shares.items()}
