@@ -4,13 +4,15 @@ import logging
 from pathlib import Path
 
 from elit_bert.errors import InputError
-from elit_bert.models.description import Description, read_description
+from elit_bert.models.description import WEIGHTS_FILE, Description, read_description
 from elit_bert.models.model import Model
 from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.origin import Origin
 from elit_bert.models.run_record import RUN_FILE, read_result
 from elit_bert.models.runtime import Runtime
 from elit_bert.models.segmenter import Segmenter
 from elit_bert.models.sources import Sources
+from elit_bert.storage.arrays import stored_checksum
 from elit_bert.tasks.base import NetworkTask
 from elit_bert.tasks.catalog import find_task
 
@@ -31,7 +33,16 @@ def load_model(
         model = _build(description, sources, runtime)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"the model in {folder} is damaged: {error}") from None
+    return with_stored_weights(model, folder)
+
+
+def with_stored_weights(model: Model, folder: Path) -> Model:
+    """From here on, the model can be sent to another process."""
     model.load_weights(folder)
+    bert, source = model.sources.bert, model.description.bert
+    moved = bert.name if bert and source and bert.name != source.name else None
+    int8, checksum = model.description.config.inputs.int8, stored_checksum(folder / WEIGHTS_FILE)
+    model.origin = Origin(load_model, model.folder, model.runtime, moved, int8, checksum)
     return model
 
 

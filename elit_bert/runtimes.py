@@ -54,7 +54,7 @@ def open_runtime(name: str, folder: Path, device: str, threads: int | None = Non
     from elit_bert.ort.runtime import OnnxRuntime
     from elit_bert.ort.session import Hardware
 
-    return OnnxRuntime(folder, Hardware(_onnx_gpu(device), threads or thread_count()))
+    return OnnxRuntime(folder.absolute(), Hardware(_onnx_gpu(device), threads or thread_count()))
 
 
 def _prefers_mxnet(folder: Path, device: str) -> bool:

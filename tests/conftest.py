@@ -1,5 +1,6 @@
 import functools
 import http.server
+import os
 import signal
 import threading
 from dataclasses import replace
@@ -15,6 +16,7 @@ from tests.support import DEV, REFERENCE, SMALL, TASKS, TRAIN
 
 # A shell's background jobs ignore Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime themselves.
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ import numpy as np
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.gluon.environment import prepare_mxnet
 from elit_bert.parallel.devices import parse_device
+from elit_bert.parallel.processes import claim_cuda
 from elit_bert.storage.arrays import check_shapes
 
 try:
@@ -35,12 +36,14 @@ def choose_context(device: str) -> Context:
     if device == "auto":
         if not count_gpus():
             return mx.cpu()
+        claim_cuda()
         if fault := device_fault(mx.gpu()):
             log.warning("using the CPU, because the GPU failed a trial step: %s", fault)
             return mx.cpu()
         return mx.gpu()
     context = mx.Context(*parse_device(device))
     if context.device_type == "gpu":
+        claim_cuda()
         if context.device_id >= count_gpus():
             raise InputError(
                 f"--device {device}: MXNet sees {count_gpus()} GPUs. A GPU needs an NVIDIA "

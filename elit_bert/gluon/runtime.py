@@ -1,6 +1,7 @@
 """The MXNet runtime: the one that trains."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from elit_bert.gluon.biaffine_graph import BiaffineGraphParser
 from elit_bert.gluon.biaffine_tree import BiaffineTreeParser
 from elit_bert.gluon.bilstm_crf import BiLSTMCRF
 from elit_bert.gluon.flair import CharReader
+from elit_bert.gluon.garbage import collect_dropped, note_when_dropped
 from elit_bert.gluon.joint import JointNetwork
 from elit_bert.gluon.network import Network
 from elit_bert.gluon.transition import TransitionNetwork
+from elit_bert.gluon.turns import Result, in_turn
 from elit_bert.inputs.bert.checkpoint import Checkpoint
 from elit_bert.inputs.bert.runtime import BertRunner, LayerSets
 from elit_bert.inputs.flair.embedder import CharRunner
@@ -25,13 +28,20 @@ from elit_bert.ort.graphs import Graphs
 _PAPERS_MODELS = {"tagger": BiLSTMCRF, "tree": BiaffineTreeParser, "graph": BiaffineGraphParser}
 
 
+@dataclass(frozen=True)
 class GluonRuntime:
+    context: Context
     name = "mxnet"
 
-    def __init__(self, context: Context) -> None:
-        self.context, self.device_type = context, context.device_type
+    @property
+    def device_type(self) -> str:
+        return str(self.context.device_type)
+
+    def in_turn(self, work: Callable[[], Result]) -> Result:
+        return in_turn(self.context, work)
 
     def networks(self, architecture: Architecture) -> "GluonNetworks":
+        collect_dropped()
         if isinstance(architecture, TransitionArchitecture):
             return GluonNetworks(TransitionNetwork(architecture), self.context)
         kind = _PAPERS_MODELS.get(architecture.task, JointNetwork)
@@ -42,11 +52,18 @@ class GluonRuntime:
     ) -> BertRunner:
         from elit_bert.gluon.bert_runner import GluonBert  # GluonNLP is slow to import.
 
-        return GluonBert(checkpoint, layer_sets, self.context, samples)
+        collect_dropped()
+        runner = self.in_turn(lambda: GluonBert(checkpoint, layer_sets, self.context, samples))
+        note_when_dropped(runner, runner.network)
+        return runner
 
     def char_reader(self, model: CharModel) -> CharRunner:
-        reader = CharReader.load(model, self.context)
-        return lambda characters: reader(to_tensor(characters, self.context)).asnumpy()
+        def read(characters: np.ndarray) -> np.ndarray:
+            return self.in_turn(lambda: reader(to_tensor(characters, self.context)).asnumpy())
+
+        reader = self.in_turn(lambda: CharReader.load(model, self.context))
+        note_when_dropped(read, reader)
+        return read
 
 
 class GluonNetworks:
@@ -54,20 +71,24 @@ class GluonNetworks:
         self.network, self.context = network, context
         self.parts, self._parameters = network.parts(), named_parameters(network)
         network.hybridize()
+        note_when_dropped(self, network)
 
     def run(self, network: str, /, **arrays: np.ndarray) -> list[np.ndarray]:
+        return in_turn(self.context, lambda: self._run(network, arrays))
+
+    def _run(self, network: str, arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         call, inputs = self.parts[network]
         outputs = call(*(to_tensor(arrays[name], self.context) for name in inputs))
         return [each.asnumpy() for each in (outputs if isinstance(outputs, list) else [outputs])]
 
     def weight(self, name: str) -> np.ndarray:
-        return np.asarray(self._parameters[name].list_data()[0].asnumpy())
+        return np.asarray(in_turn(self.context, self._parameters[name].list_data()[0].asnumpy))
 
     def weights(self) -> dict[str, np.ndarray]:
-        return get_weights(self.network)
+        return in_turn(self.context, lambda: get_weights(self.network))
 
     def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
-        set_weights(self.network, arrays, self.context)
+        in_turn(self.context, lambda: set_weights(self.network, arrays, self.context))
 
     def save_graphs(self, folder: Path) -> None:
         self._graphs.save(folder)

@@ -3,13 +3,13 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from elit_bert.inputs.batching import chunks
 from elit_bert.inputs.vector_cache import VectorCache
+from elit_bert.parallel.processes import PerProcess
 from elit_bert.parallel.threads import release_memory
 from elit_bert.progress import progress_bar
 from elit_bert.storage.cache import cache_folder, digest
@@ -40,6 +40,7 @@ class Embedder(ABC):
         self, kind: str, name: str, content: Any, views: Sequence[Hashable], size: int
     ) -> None:
         self._name, self.size, self.views = name, size, list(dict.fromkeys(views))
+        self._encoder = PerProcess[SentenceEncoder]()
         self._caches = {
             view: VectorCache(cache_folder(kind, digest([_RECIPE_VERSION, content, view])))
             for view in views
@@ -48,9 +49,9 @@ class Embedder(ABC):
     @abstractmethod
     def _load_encoder(self) -> SentenceEncoder: ...
 
-    @cached_property
+    @property
     def encoder(self) -> SentenceEncoder:
-        return self._load_encoder()  # With a full cache, the weights are never loaded.
+        return self._encoder.get(self._load_encoder)  # With a full cache, it is never loaded.
 
     def cached_sentences(self) -> set[str]:
         """The digests of the sentences that have every view in the cache."""
@@ -85,7 +86,7 @@ class Embedder(ABC):
                 bar.update(done - bar.n)
                 if bar.disable and done < total:
                     log.info("embedded %d of %d words", done, total)
-        vars(self).pop("encoder", None)  # Training needs the memory, above all on a GPU.
+        self._encoder.forget()  # Training needs the memory, above all on a GPU.
         return len(missing)
 
     def vectors(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from elit_bert.corpus.sentence import Sentence, tree_fault
 from elit_bert.errors import InputError
 from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description
 from elit_bert.models.options import Options
+from elit_bert.models.origin import Origin
 from elit_bert.models.runtime import Networks, Runtime
 from elit_bert.models.sources import Sources
 from elit_bert.models.streaming import Annotator
@@ -27,10 +29,24 @@ class Model(Annotator):
     """
 
     folder: Path  # that its weights came from
-    networks: Networks | None = None  # A linear parser has none.
+    origin: Origin
+    networks: Networks | None
 
     def __init__(self, description: Description, sources: Sources, runtime: Runtime) -> None:
         self.description, self.sources, self.runtime = description, sources, runtime
+        self.networks = None  # A linear parser has none.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the origin, since a runtime's networks cannot travel."""
+        return {"origin": self.origin}
+
+    if not TYPE_CHECKING:  # which would then accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """An unpickled model opens at first use, as an error in unpickling hangs a pool."""
+            if vars(self).keys() == {"origin"} and not name.startswith("__"):
+                return getattr(self.origin.open(), name)
+            return object.__getattribute__(self, name)
 
     @property
     def task(self) -> str:

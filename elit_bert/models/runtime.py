@@ -66,7 +66,11 @@ class Networks(Protocol):
 
 
 class Runtime(BertRuntime, FlairRuntime, Protocol):
+    """It is a hashable value that can be sent to another process."""
+
     name: str
+
+    def __hash__(self) -> int: ...
 
     def networks(self, architecture: Architecture) -> Networks:
         """They have no weights yet."""

@@ -1,18 +1,35 @@
 """The one place that imports ONNX Runtime: a graph, opened with its weights on a device."""
 
+import ctypes
+import os
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 
 from elit_bert.errors import ElitBertError
 from elit_bert.ort.graphs import Graph
+from elit_bert.parallel.processes import claim_cuda, on_fork
+
+# Otherwise the import starts a thread that reports to Microsoft, and a fork then hangs at its exit.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
+_OPEN = weakref.WeakSet[Any]()
+
+
+def _abandon_sessions() -> None:
+    """Closing one waits for its threads, which a fork lacks. So a fork never closes them."""
+    for session in _OPEN:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))  # A list would be emptied at exit.
+
+
+on_fork(after_in_child=_abandon_sessions)
 
 
 class Hardware(NamedTuple):
@@ -38,6 +55,7 @@ class Session:
             options.add_external_initializers(graph.weights, values)  # Opening copies them.
         providers: list[Any] = [_CPU]
         if hardware.gpu is not None:
+            claim_cuda()
             with suppress(AttributeError):  # Later releases can find NVIDIA's wheels.
                 onnxruntime.preload_dlls()
             # TF32 would round the factors of every product to 10 bits.
@@ -48,6 +66,7 @@ class Session:
             )
         except Exception as error:  # It raises nothing more specific.
             raise ElitBertError(f"ONNX Runtime cannot open a network: {error}") from None
+        _OPEN.add(self._session)
         if hardware.gpu is not None and _CUDA not in self._session.get_providers():
             raise ElitBertError(
                 f"ONNX Runtime's CUDA provider did not start on gpu:{hardware.gpu}; it needs "

@@ -22,10 +22,8 @@ _Place = tuple[Path, str | None, bool, str]
 
 
 def _place(model: Model) -> _Place:
-    bert, source = model.sources.bert, model.description.bert
-    moved = bert.name if bert and source and bert.name != source.name else None
-    int8 = model.description.config.inputs.int8
-    return model.folder, moved, int8, file_digest(model.folder / WEIGHTS_FILE)
+    origin = model.origin
+    return origin.folder, origin.bert, origin.int8, file_digest(origin.folder / WEIGHTS_FILE)
 
 
 class RemotePipeline(Pipeline):

@@ -68,6 +68,11 @@ def load_notes(path: Path) -> Any:
         return _notes(stored)
 
 
+def stored_checksum(path: Path) -> str | None:
+    with _open(path) as stored:
+        return dict(stored.metadata() or {}).get("crc32")
+
+
 def _notes(stored: Any) -> Any:
     return json.loads((stored.metadata() or {}).get("notes", "null"))
 

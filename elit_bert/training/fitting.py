@@ -15,7 +15,7 @@ from elit_bert.gluon.backend import Context
 from elit_bert.gluon.runtime import GluonRuntime, gluon_networks
 from elit_bert.inputs import coverage
 from elit_bert.inputs.features import collect_vocabularies, word_key
-from elit_bert.loading import build_network_model, load_model
+from elit_bert.loading import build_network_model, load_model, with_stored_weights
 from elit_bert.models.description import (
     DESCRIPTION_FILE,
     GRAPHS_FILE,
@@ -93,8 +93,7 @@ def fit(
                 _train(model, marked, dev, metrics, folder, start, contexts)
         if helpers:
             model = build_network_model(task, description, sources, runtime)
-        model.load_weights(out)
-    return model
+        return with_stored_weights(model, out)
 
 
 def _train(

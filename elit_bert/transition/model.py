@@ -1,6 +1,7 @@
 """A transition parser with its tagger."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 
 import numpy as np
 
@@ -77,7 +78,8 @@ class TransitionModel(Model):
         budget = options.batch_words or min(_BATCH_WORDS, _BATCH_ITEMS // width)
         for batch in chunks(sorted(sentences, key=len), budget):
             tokens = self.tokens(batch)
-            found = search(self.scorer, self.coder.system, tokens, width)
+            scorer = copy(self.scorer)  # It keeps what it prepares, and threads share this model.
+            found = search(scorer, self.coder.system, tokens, width)
             self.coder.write(batch, tokens, found.analysis())
 
     def weights(self) -> dict[str, np.ndarray]:

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,11 @@ def _attributes(form: str, clusters: Clusters) -> list[str]:
     return [f"{slot:x}{value}" for slot, value in enumerate(values)]
 
 
+def _attribute_ids(ids: dict[str, int], clusters: Clusters, form: str) -> bytes:
+    found = [ids.get(name, _UNKNOWN) for name in _attributes(form, clusters)]
+    return np.array(found, np.int32).tobytes()
+
+
 def collect_attributes(text: Text, clusters: Clusters) -> Vocabularies:
     counts: Counter[str] = Counter()
     for form, count in Counter(form for forms in text for form in forms).items():
@@ -84,13 +89,9 @@ class Tagger:
         # The shared attributes after the word itself, which the parser can read too.
         self._first_spelling = _RESERVED + sum(name < "1" for name in names)
         self.spellings = 1 + sum("1" <= name < str(_SHARED) for name in names)
-        self._look_up = lru_cache(200_000)(self._look_up_afresh)
+        self._look_up = lru_cache(200_000)(partial(_attribute_ids, self._ids, self._clusters))
         self._shape = (rows, tags)
         self.weights = Weights.filled(*self._shape, 0)
-
-    def _look_up_afresh(self, form: str) -> bytes:
-        ids = [self._ids.get(name, _UNKNOWN) for name in _attributes(form, self._clusters)]
-        return np.array(ids, np.int32).tobytes()
 
     def _features(self, text: Text) -> np.ndarray:
         """Each word's rows of the weights: [words, slots]."""

@@ -14,6 +14,7 @@ from functools import cache
 import numpy as np
 
 from elit_bert.gluon.backend import Context, HybridBlock, mx, to_tensor
+from elit_bert.parallel.processes import on_fork
 from elit_bert.parallel.threads import thread_count
 
 # Each CPU context has a worker thread. All waiting goes through that of cpu(0), so it stays free.
@@ -58,6 +59,9 @@ def _callers() -> ThreadPoolExecutor:
     """
     free = list(_LANES)
     return ThreadPoolExecutor(len(free), initializer=lambda: setattr(_OWN, "lane", free.pop()))
+
+
+on_fork(after_in_child=_callers.cache_clear)
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class BertEncoder:
         runtime: BertRuntime,
         int8: bool = False,
     ) -> None:
-        self._views, self._size = views, checkpoint.size
+        self._views, self._size, self._in_turn = views, checkpoint.size, runtime.in_turn
         self._budget = _BATCH_PIECES[runtime.device_type]
         self._capacity = checkpoint.positions - 2  # [CLS] and [SEP]
         self._layer_sets = sorted({view.layers for view in views})
@@ -45,6 +45,14 @@ class BertEncoder:
         budget: int | None = None,
     ) -> dict[View, list[np.ndarray]]:
         """Return [words, size] for each view and sentence. `report` hears of words done."""
+        return self._in_turn(lambda: self._encode(sentences, report, budget))
+
+    def _encode(
+        self,
+        sentences: Sequence[Sequence[str]],
+        report: Callable[[float], object] | None,
+        budget: int | None,
+    ) -> dict[View, list[np.ndarray]]:
         split = [self.tokenizer.split(forms) for forms in sentences]
         windows = [
             (index, window)

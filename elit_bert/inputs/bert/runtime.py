@@ -1,13 +1,14 @@
 """What BERT's embedder asks of a runtime."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from elit_bert.inputs.bert.checkpoint import Checkpoint
 
 LayerSets = Sequence[tuple[int, ...]]
+Result = TypeVar("Result")
 
 
 class BertRunner(Protocol):
@@ -19,7 +20,12 @@ class BertRunner(Protocol):
 
 
 class BertRuntime(Protocol):
-    device_type: str  # "cpu" or "gpu"
+    @property
+    def device_type(self) -> str:
+        """`cpu` or `gpu`."""
+
+    def in_turn(self, work: Callable[[], Result]) -> Result:
+        """Do work that reads a runner's outputs, in the way that lets threads share the runner."""
 
     def bert(
         self, checkpoint: Checkpoint, layer_sets: LayerSets, samples: list[list[np.ndarray]] | None

@@ -17,7 +17,8 @@ CharRunner = Callable[[np.ndarray], np.ndarray]  # [length, batch] -> [length, b
 
 
 class FlairRuntime(Protocol):
-    device_type: str
+    @property
+    def device_type(self) -> str: ...
 
     def char_reader(self, model: CharModel) -> CharRunner:
         """Raises ValueError if a weight is missing or misshapen."""
