@@ -14,6 +14,7 @@ from elit_bert.corpus.formats.table import FORMATS, OUTPUT_FORMATS, Format, chec
 from elit_bert.corpus.formats.tagged_text import SPACES
 from elit_bert.corpus.lines import STANDARD_STREAM
 from elit_bert.corpus.sentence import BLANK, Edge, Sentence
+from elit_bert.corpus.validity import Validator
 from elit_bert.errors import InputError
 from elit_bert.storage.atomic import atomic_path
 
@@ -62,6 +63,7 @@ def render_corpus(
     """
     format = "sdp2015" if format == "sdp" else format
     dropped: set[str] = set()
+    validator = Validator()
     for number, sentence in enumerate(sentences, start=written + 1):
         format = format or sentence.format
         if not sentence.tokens:
@@ -73,6 +75,8 @@ def render_corpus(
         _check_cells(sentence)
         sentence = _adapt(sentence, format)
         dropped |= _losses(sentence, format)
+        if format == "conllu":
+            validator.warn(sentence)
         kind = FORMATS[format]
         if kind.comments == "identifier" and not _keeps_comments(sentence, kind):
             sentence = replace(sentence, comments=[f"#{20000000 + number}"])

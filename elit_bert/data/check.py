@@ -6,8 +6,10 @@ from functools import partial
 from itertools import combinations
 
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
+from elit_bert.corpus.formats.table import allows_several_roots
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.sentence import BLANK, Sentence, is_projective, tree_fault
+from elit_bert.data.slips import SlipFinder
 
 Labels = dict[str, Counter[str]]  # by column
 _LABELLED = (*TAG_COLUMNS, "deprel", "edges")
@@ -20,9 +22,11 @@ def check_files(
     """Yield the report's lines. The first file is the training file."""
     measures = _coverage_measures(vectors, bert)
     train, *_ = files
+    slips = SlipFinder([sentence for sentences in files.values() for sentence in sentences])
     for name, sentences in files.items():
         findings = [*_counts(sentences), *_inventories(sentences), *_trees(sentences)]
         findings += _lengths(sentences, limits)
+        findings += slips.report(sentences)
         if name != train:
             findings += _unseen(files[train], sentences)
         words = [token.form for sentence in sentences for token in sentence]
@@ -96,12 +100,16 @@ def _unseen(train: Sequence[Sentence], sentences: Sequence[Sentence]) -> Iterato
 def _trees(sentences: Sequence[Sentence]) -> Iterator[str]:
     if not (parsed := [s for s in sentences if any(token.has("head") for token in s)]):
         return
-    valid = [sentence for sentence in parsed if tree_fault(sentence) is None]
+    valid = [sentence for sentence in parsed if _tree_fault(sentence) is None]
     whole = [sentence for sentence in valid if all(token.has("head") for token in sentence)]
     crossing = sum(not is_projective(sentence) for sentence in whole)
     incomplete = len(valid) - len(whole)
     yield f"trees: {len(whole):,}; non-projective: {crossing:,}; incomplete: {incomplete:,}"
-    yield from _listed("invalid trees", [s for s in parsed if tree_fault(s)], tree_fault)
+    yield from _listed("invalid trees", [s for s in parsed if _tree_fault(s)], _tree_fault)
+
+
+def _tree_fault(sentence: Sentence) -> str | None:
+    return tree_fault(sentence, allows_several_roots(sentence))
 
 
 def _lengths(sentences: Sequence[Sentence], limits: Limits) -> Iterator[str]:

@@ -9,6 +9,7 @@ from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.errors import InputError
 from elit_bert.scoring.counts import Count, Counts
 from elit_bert.scoring.scorers import count_corpus, count_sentence
+from elit_bert.scoring.universal import with_universal
 
 Span = tuple[int, int]  # in the text without its spaces
 
@@ -81,7 +82,7 @@ def count_aligned(
             counts[metric] = Count(hits[metric], sum(edges))
         elif metric not in matched["edges"]:
             counts[metric] = Count(2 * hits[metric], words)
-    return counts
+    return with_universal(counts, gold, system, pairs)
 
 
 def _overlap(gold: set[Span], system: set[Span]) -> Count:

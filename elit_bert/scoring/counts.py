@@ -61,14 +61,16 @@ def count_lemmas(gold: Sentence, system: Sentence) -> Counts:
     return {"lemma": _accuracy(g.lemma in (s.lemma, BLANK) for g, s in pairs)}
 
 
+def universal_features(token: Token) -> list[str]:
+    return sorted(f for f in token.feats.split("|") if f.partition("=")[0] in _UNIVERSAL)
+
+
 def count_features(gold: Sentence, system: Sentence) -> Counts:
     """As in the CoNLL 2018 scorer, only the universal features count, in any order."""
-
-    def universal(token: Token) -> list[str]:
-        return sorted(f for f in token.feats.split("|") if f.partition("=")[0] in _UNIVERSAL)
-
-    pairs = zip(gold, system, strict=True)
-    right = (g.feats == s.feats or universal(g) == universal(s) for g, s in pairs)
+    right = (
+        g.feats == s.feats or universal_features(g) == universal_features(s)
+        for g, s in zip(gold, system, strict=True)
+    )
     return {"ufeats": _accuracy(right)}
 
 

@@ -1,5 +1,6 @@
 """All that `evaluate` reports."""
 
+import contextlib
 import logging
 from collections.abc import Container, Sequence
 
@@ -7,7 +8,9 @@ from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.scoring.alignment import count_aligned
 from elit_bert.scoring.breakdown import break_down
+from elit_bert.scoring.counts import Counts
 from elit_bert.scoring.scorers import WordsDifferError, count_corpus, default_scorer, percentages
+from elit_bert.scoring.universal import with_universal
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,9 @@ def score_files(
             raise InputError(f"{difference}. They cannot be aligned, since {error}") from None
         if by or other is not None:
             raise InputError(f"--by and --against need the same words, but {difference}") from None
+    else:
+        if name == "ud" and gold:
+            totals = _with_same_words(totals, gold, system, known)
     if not totals:
         raise InputError("there is nothing to score: the gold data is empty or has no annotation")
     if scorer is not None and not totals.keys() & {"las", "lf"}:
@@ -46,3 +52,23 @@ def score_files(
 
         scores |= compare(gold, [system, other], name, [m for m in _COMPARED if m in totals])
     return scores
+
+
+def _with_same_words(
+    totals: Counts,
+    gold: Sequence[Sentence],
+    system: Sequence[Sentence],
+    known: Container[str] | None,
+) -> Counts:
+    """The segmentation is scored if there is nothing else, or if the tokens differ."""
+    if not totals or list(map(_tokens, gold)) != list(map(_tokens, system)):
+        # Words alone, without their multiword tokens, may spell another text.
+        with contextlib.suppress(InputError):
+            aligned = count_aligned(gold, system, known)
+            totals = {key: aligned[key] for key in ("tokens", "words", "sentences")} | totals
+    pairs = [(place, place) for place in range(sum(map(len, gold)))]
+    return with_universal(totals, gold, system, pairs)
+
+
+def _tokens(sentence: Sentence) -> list[str]:
+    return [token.form for token in sentence.surface()]

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ import elit_bert
 from elit_bert import Sentence, Token
 from elit_bert.cli.main import main
 from elit_bert.corpus.sentence import is_projective
+from elit_bert.data.typos import find_typos
 from elit_bert.transition import oracles
 from tests.support import tabbed
 
@@ -75,3 +78,43 @@ def test_training_warns_of_poor_coverage(is_foreign, train_small, file, bert, ca
     assert ("cover only 0%" in caplog.text, "no pieces for 100%" in caplog.text) == (
         is_foreign,
     ) * 2
+
+
+def test_slips_are_reported_with_their_lines(file):
+    sound = """
+        # text = Dogs cannot
+        1 Dogs dog NOUN NNS Number=Plur 2 nsubj:pass _ _
+        2-3 cannot _ _ _ _ _ _ _ _
+        2 can can VERB MD _ 0 root _ _
+        3 not not PART RB _ 2 advmod _ _
+    """
+    slips = {"= Dogs": "= Cats", "Number": "Numbre", "pass": "pas", "MD _": "DM Fin", "PART": "PRT"}
+    slipped = sound
+    for old, new in slips.items():
+        slipped = slipped.replace(old, new)
+    report = elit_bert.check_data([file(tabbed(sound) * 20, "a"), file(tabbed(slipped), "b")])
+    assert "likely typos: 0\n  malformed FEATS: 0\n" in report
+    for finding in (
+        "line 1: 'Cats cannot' stands where word 1 is 'Dogs'",
+        "line 2: 'Dogs' has the feature Numbre=Plur; is it Number=Plur?",
+        "line 2: 'Dogs' has the label nsubj:pas; is it nsubj:pass?",
+        "line 4: 'can' has the XPOS DM; is it MD?",
+        "line 4: 'Fin' in Fin is not Name=Value",
+        "line 5: 'not' has the UPOS PRT; is it PART?",
+    ):
+        assert finding in report
+
+
+@pytest.mark.parametrize(
+    ("counts", "universal", "typos"),
+    [
+        ({"NN": 90, "NNN": 1, "nn": 2, "NNS": 30, "UH": 1}, (), {"NNN": "NN", "nn": "NN"}),
+        ({"NN": 9, "NNS": 1}, (), {}),
+        ({"Person=3": 90, "Person=1": 1}, (), {}),
+        ({"nsubj": 90, "csubj": 1, "subject": 1}, ("nsubj", "csubj"), {"subject": "csubj"}),
+        ({"SBJ": 9, "OBJ": 1}, ("nsubj", "obj"), {}),
+        ({"NS1": 90, "SN1": 1} | {f"NS{case}": 1 for case in range(2, 8)}, (), {"SN1": "NS1"}),
+    ],
+)
+def test_a_rare_label_alone_is_no_typo(counts, universal, typos):
+    assert find_typos(Counter(counts), universal).keys() == typos.keys()

@@ -39,6 +39,8 @@ SYSTEM = tree(
 )
 def test_tree_scorers_differ_in_punctuation_and_subtypes(scorer, uas, las):
     scores = elit_bert.evaluate([GOLD], [SYSTEM], scorer=scorer)
+    for further in ("clas", "mlas", "blex") if scorer == "ud" else ():
+        del scores[further]
     assert scores == pytest.approx({"xpos": 80, "uas": 100 * uas, "las": 100 * las})
 
 
