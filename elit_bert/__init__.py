@@ -24,6 +24,7 @@ from elit_bert.api import (
 from elit_bert.corpus.sentence import Edge, Sentence, Token
 from elit_bert.data.api import check_data, list_data, prepare_data
 from elit_bert.errors import ElitBertError, InputError
+from elit_bert.escaping import escape_logs
 from elit_bert.reproduce.api import compare
 from elit_bert.reproduce.api import reproduce as run_experiments
 from elit_bert.version import __version__
@@ -31,6 +32,8 @@ from elit_bert.version import __version__
 if TYPE_CHECKING:
     from elit_bert.models.model import Model
     from elit_bert.models.pipeline import Pipeline
+
+escape_logs(__name__)
 
 __all__ = [
     "Edge",

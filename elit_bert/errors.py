@@ -1,8 +1,13 @@
 """The exceptions that the package raises on purpose."""
 
+from elit_bert.escaping import visible
+
 
 class ElitBertError(Exception):
     """A failure whose message is complete: the command line prints it and exits with 1."""
+
+    def __str__(self) -> str:
+        return visible(super().__str__())  # It may quote a word, a label or a file's name.
 
 
 class InputError(ElitBertError):

@@ -5,11 +5,13 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from elit_bert.escaping import visible
+
 
 def progress_bar(description: str, total: float | None = None, **style: Any) -> tqdm:
     # Log files get the log's lines instead of a stream of carriage returns.
-    visible = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(desc=description, total=total, disable=not visible, leave=False, **style)
+    is_shown = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(desc=visible(description), total=total, disable=not is_shown, leave=False, **style)
 
 
 def write_above_bars(message: str) -> None:

@@ -4,13 +4,14 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from elit_bert.cli import commands, compare
 from elit_bert.corpus.formats.table import INPUT_FORMATS, OUTPUT_FORMATS
 from elit_bert.corpus.limits import MAX_WORDS, ON_ERROR
 from elit_bert.corpus.pictures import DRAWINGS
 from elit_bert.data.licensed import RELEASES
+from elit_bert.escaping import visible
 from elit_bert.inputs.bert.views import POOLINGS
 from elit_bert.runtimes import RUNTIMES
 from elit_bert.scoring.breakdown import BREAKDOWNS
@@ -19,8 +20,13 @@ from elit_bert.tasks.catalog import TRAINABLE
 from elit_bert.version import __version__
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))  # It quotes a surplus file's name as it is.
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="elit-bert",
         description="Taggers and dependency parsers on BERT embeddings.",
         epilog="A file named - is standard input.",

@@ -11,6 +11,7 @@ from elit_bert.cli.scores import format_scores
 from elit_bert.corpus.writing import protect_inputs
 from elit_bert.data import api as data
 from elit_bert.errors import ElitBertError, InputError
+from elit_bert.escaping import visible
 from elit_bert.reproduce import api as studies
 
 log = logging.getLogger(__name__)
@@ -76,9 +77,9 @@ def doctor(arguments: Namespace) -> None:
     """Check this installation, and say what to do about each problem."""
     problems = 0
     for name, state, remedy in api.diagnose(gpu=arguments.gpu):
-        print(f"{name:<16}{state}", flush=True)
+        print(visible(f"{name:<16}{state}"), flush=True)
         if remedy:
-            print(f"{'':<16}PROBLEM: {remedy}")
+            print(f"{'':<16}PROBLEM: {visible(remedy)}")
             problems += 1
     if problems:
         raise ElitBertError(f"problems found: {problems}")
@@ -113,7 +114,7 @@ def reproduce(arguments: Namespace) -> None:
 def data_list(_: Namespace) -> None:
     """Show which corpora and vectors are present, and how to get the rest."""
     for name, state, detail in data.list_data():
-        print(f"{name:<19}{state:<9}{detail}")
+        print(visible(f"{name:<19}{state:<9}{detail}"))
 
 
 def data_check(arguments: Namespace) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from elit_bert.drawing.picture import visible
+from elit_bert.escaping import visible
 
 
 def format_scores(scores: Mapping[str, float]) -> str:

@@ -8,6 +8,7 @@ from elit_bert.corpus.limits import MAX_WORDS, Limits
 from elit_bert.corpus.sources import PathLike, SourceReader
 from elit_bert.data.licensed import RELEASES
 from elit_bert.errors import InputError
+from elit_bert.escaping import visible
 from elit_bert.parallel.threads import set_threads
 from elit_bert.storage.cache import cache_folder, data_folder
 
@@ -40,7 +41,7 @@ def check_data(
     )
     corpora = {str(name): list(reader.read(name)) for name in names}
     vectors, bert = (None if name is None else str(name) for name in (vectors, bert))
-    return "\n".join(check_files(corpora, Limits(max_words), vectors, bert))
+    return "\n".join(map(visible, check_files(corpora, Limits(max_words), vectors, bert)))
 
 
 def prepare_data(

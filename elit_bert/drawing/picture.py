@@ -4,10 +4,6 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-# Controls, line separators and the marks that reorder text would act instead of showing.
-_ACTING = {"Cc", "Cs", "Zl", "Zp"}
-_REORDERING = {*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0xFFFE, 0xFFFF}
-
 
 class Word(NamedTuple):
     form: str
@@ -27,13 +23,6 @@ class Picture(NamedTuple):
     words: list[Word]
     tree: list[Arc]
     graph: list[Arc]
-
-
-def visible(text: str) -> str:
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in _ACTING or ord(c) in _REORDERING else c
-        for c in text
-    )
 
 
 def width(text: str) -> int:

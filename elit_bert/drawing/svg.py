@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
-from elit_bert.drawing.picture import Arc, Picture, levels, visible, width
+from elit_bert.drawing.picture import Arc, Picture, levels, width
+from elit_bert.escaping import visible
 
 _WORD_SIZE, _SMALL_SIZE, _CELL = 15, 11, 0.61  # A monospace cell is this share of the font's size.
 _LEVEL, _MARGIN, _GAP, _ROW = 20, 12, 14, 16

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from elit_bert.drawing.picture import Arc, Picture, Word, levels, visible, width
+from elit_bert.drawing.picture import Arc, Picture, Word, levels, width
+from elit_bert.escaping import visible
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _BOXES = " │││─┘┐┤─└┌├─┴┬┼"  # by the sum of the directions

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from elit_bert.escaping import visible
 from elit_bert.reproduce.catalog import Experiment
 from elit_bert.reproduce.report.descriptions import gigabytes
 from elit_bert.reproduce.running import disk
@@ -32,7 +33,7 @@ def describe_plan(
         lines += [f"  {reason}" for reason in missing]
     lines.append(estimate_time(profile, waiting))
     lines += _describe_room(study, waiting, workers)
-    return "\n".join(lines)
+    return "\n".join(map(visible, lines))
 
 
 def _describe_job(runner: ProfileRunner, job: Job) -> str:
