@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     Models = PathLike | Model | Pipeline | Sequence[PathLike | Model] | None
 
+PIPELINE = "pipeline"
 ENGLISH_MODELS = [Path(__file__).with_name("english") / task for task in ("segmenter", "joint")]
 
 
@@ -134,9 +135,10 @@ def train(
     max_words: int = MAX_WORDS,
     skip_invalid: bool = False,
     force: bool = False,
-) -> "Model":
-    """Train a `joint`, `tagger`, `tree`, `graph`, `transition` or `segmenter` model into `out`.
+) -> Any:
+    """Train a `joint`, `tagger`, `tree`, `graph`, `transition` or `segmenter` `Model` into `out`.
 
+    `pipeline` gives a `Pipeline` of a segmenter and a joint model; the settings are the latter's.
     Later settings win: the preset, the network of the model `init` to go on from, the TOML file
     `config`, `settings`, then the named arguments. `bert="none"` trains without BERT, and `flair`
     is a forward and a backward character model. Called again, an interrupted run resumes.
@@ -156,7 +158,14 @@ def train(
     if flair is not None:
         named["inputs.flair_forward"], named["inputs.flair_backward"] = _flair_pair(flair)
     earlier = None if init is None else Path(init)
-    full = _configure(task, preset, config, settings, named, earlier)
+    if task == PIPELINE:
+        from elit_bert.models.pipeline_folder import joint_model_of
+
+        full = _configure(
+            "joint", preset, config, settings, named, earlier and joint_model_of(earlier)
+        )
+    else:
+        full = _configure(task, preset, config, settings, named, earlier)
     reader = SourceReader(format, encoding)
     limits = Limits(max_words)
     training = limits.select(reader.read(train), skip_invalid)
@@ -165,9 +174,12 @@ def train(
     if len(set(contexts)) < len(contexts):
         raise InputError(f"--device {device} names a device twice")
     from elit_bert.training.fitting import fit
+    from elit_bert.training.pipeline import fit_pipeline
 
-    switches = {"skip_invalid": skip_invalid, "force": force}
-    return fit(task, full, training, tuning, Path(out), contexts, init=earlier, **switches)
+    switches: dict[str, Any] = {"init": earlier, "skip_invalid": skip_invalid, "force": force}
+    if task == PIPELINE:
+        return fit_pipeline(full, training, tuning, Path(out), contexts, **switches)
+    return fit(task, full, training, tuning, Path(out), contexts, **switches)
 
 
 def train_charlm(
@@ -228,6 +240,7 @@ def load(  # type: ignore[misc]
     from elit_bert.loading import load_model
     from elit_bert.models.model import Model
     from elit_bert.models.pipeline import Pipeline
+    from elit_bert.models.pipeline_folder import is_pipeline, model_folders
 
     def load_one(model: PathLike | Model) -> Model:
         if isinstance(model, Model):
@@ -235,10 +248,16 @@ def load(  # type: ignore[misc]
         opened = open_runtime(runtime, Path(model), device, threads)
         return load_model(Path(model), opened, None if bert is None else str(bert), int8)
 
-    if isinstance(path, str | os.PathLike):
+    def parts(given: PathLike | Model | Pipeline) -> Sequence[Path | Model]:
+        if isinstance(given, Pipeline):
+            return given.models
+        return [given] if isinstance(given, Model) else model_folders(Path(given))
+
+    if isinstance(path, str | os.PathLike) and not is_pipeline(Path(path)):
         return load_one(Path(path))
-    listed = ENGLISH_MODELS if path is None else [path] if isinstance(path, Model) else path
-    return Pipeline(list(map(load_one, listed)))
+    is_one = isinstance(path, str | os.PathLike | Model | Pipeline)
+    listed = ENGLISH_MODELS if path is None else [path] if is_one else path
+    return Pipeline([load_one(model) for given in listed for model in parts(given)])
 
 
 def predict(
@@ -341,7 +360,9 @@ def embed(
     if bert is None and flair is None:
         raise InputError("say what to embed with: --bert, --flair or both")
     sentences = map(Limits(max_words).enforce, read(source, format=format, encoding=encoding))
-    forms = [sentence.forms for sentence in sentences if sentence.tokens]
+    from elit_bert.corpus.characters import plain
+
+    forms = [list(map(plain, sentence.forms)) for sentence in sentences if sentence.tokens]
     require_mxnet("filling the cache for training")
     set_threads(threads)
     from elit_bert.parallel.cluster import open_cluster
@@ -367,6 +388,10 @@ def export(
     With `out`, write the networks and the encoder there instead, as ONNX files for other programs.
     """
     require_mxnet("exporting")
+    from elit_bert.models.pipeline_folder import is_pipeline
+
+    if is_pipeline(Path(model)):
+        raise InputError(f"{model} is a pipeline; export one of the models in it")
     loaded = load(model, bert=bert, runtime="mxnet", device="cpu")
     from elit_bert.exporting import export_model
     from elit_bert.models.description import GRAPHS_FILE

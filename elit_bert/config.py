@@ -36,6 +36,7 @@ class InputConfig(_Section):
     int8: bool = False
     standardize: bool = False
     pooling: Literal["average", "last"] = "average"
+    plain_forms: bool = False
     words: bool = True
     word_key: Literal["form", "lemma", "lowercase"] = "form"
     vectors: str = "none"
@@ -46,6 +47,7 @@ class InputConfig(_Section):
     min_count: Positive = 2
     unknown_rate: Rate = 0.0
     spelling_size: Natural = 0
+    hint_size: Natural = 0
     tags: Literal["none", "auto", "upos", "xpos"] = "none"
     tag_size: Positive = 100
     token_dropout: Rate = 0.0
@@ -69,6 +71,7 @@ class HeadConfig(_Section):
     columns: Literal["all", "finest", "upos", "xpos", "none"] = "all"
     lemmas: bool | Literal["auto"] = False
     lexicon: bool = True  # An older model has none among its labels, and so does without.
+    plain_lemmas: bool | Literal["auto"] = "auto"
     feats: bool | Literal["auto"] = "auto"
     tree: bool | Literal["auto"] = "auto"
     graph: bool | Literal["auto"] = "auto"
@@ -84,6 +87,7 @@ class HeadConfig(_Section):
     edge_bias: float = 0.0
     extra_head_margin: Annotated[float, Field(ge=0)] = 0.0
     attach_all: bool | Literal["auto"] = False
+    abbreviations: str = ""
 
 
 class TransitionConfig(_Section):

@@ -57,5 +57,5 @@ def _build(description: Description, sources: Sources, runtime: Runtime) -> Mode
 def build_network_model(
     task: NetworkTask, description: Description, sources: Sources, runtime: Runtime
 ) -> NetworkModel:
-    kind = Segmenter if task.name == "segmenter" else NetworkModel
+    kind = Segmenter if task.reads_text else NetworkModel
     return kind(task, description, sources, runtime)

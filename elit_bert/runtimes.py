@@ -65,7 +65,8 @@ def _prefers_mxnet(folder: Path, device: str) -> bool:
         return False
     if not (folder / GRAPHS_FILE).exists() or not find_spec("onnxruntime"):
         return True
-    if device.startswith("cpu") or not is_installed("mxnet-cu112"):
+    # Asking MXNet itself whether it has a GPU would take seconds.
+    if device.startswith("cpu") or (device == "auto" and not is_installed("mxnet-cu112")):
         return False
     from elit_bert.ort.session import has_cuda_provider
 

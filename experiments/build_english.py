@@ -22,7 +22,17 @@ _JOINT = {
     "head.graph": False,
     "training.epochs": 16,
 }
-RUNS = {"segmenter": ("ewt-segmenter", {}), "joint": ("ewt-no-bert", _JOINT)}
+# Common in edited prose, and rare or absent in EWT.
+_ABBREVIATIONS = """
+Mr. Mrs. Ms. Messrs. Mme. Mlle. Dr. Prof. Rev. Fr. Hon. Sr. Jr. Esq. St. Mt. Ft.
+Gov. Sen. Rep. Pres. Gen. Col. Lt. Maj. Capt. Sgt. Cpl. Pvt. Adm. Cmdr. Supt.
+Inc. Ltd. Corp. Co. Bros. Dept. Univ. Assn. Ave. Blvd. Rd. Ph.D. M.Sc. B.Sc.
+Jan. Feb. Apr. Aug. Sep. Sept. Oct. Nov. Dec. Calif. Conn. Fla. Mich. Minn. Tenn.
+Fig. Figs. fig. figs. Eq. Eqs. eq. Ref. Refs. Sec. Ch. Vol. vol. vols. Nos. p. pp. eds.
+al. cf. Cf. e.g. E.g. i.e. I.e. viz. vs. v. etc. approx. ca. ibid. a.m. p.m.
+"""
+_SEGMENTER = {"head.abbreviations": " ".join(_ABBREVIATIONS.split())}
+RUNS = {"segmenter": ("ewt-segmenter", _SEGMENTER), "joint": ("ewt-no-bert", _JOINT)}
 _SHOWN = ("words", "sentences", "upos", "xpos", "ufeats", "lemma", "uas", "las")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
+from elit_bert.api import PIPELINE
 from elit_bert.cli import commands, compare
 from elit_bert.corpus.formats.table import INPUT_FORMATS, OUTPUT_FORMATS
 from elit_bert.corpus.limits import MAX_WORDS, ON_ERROR
@@ -63,7 +64,7 @@ def build_parser() -> ArgumentParser:
 
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("task", choices=TRAINABLE)
+    add("task", choices=[*TRAINABLE, PIPELINE])
     add("--train", nargs="+", action="extend", required=True, metavar="FILE")
     add("--dev", metavar="FILE", help="picks the best model (default: held out from --train)")
     add("--out", required=True, metavar="DIR", help="the model's folder")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -92,6 +93,8 @@ class Sentence:
     source: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)
     offset: int = field(default=0, compare=False)  # where `text` begins in raw input
+    # Line wraps that `text` leaves out: before which of its characters each was, and how long.
+    gaps: tuple[tuple[int, int], ...] = field(default=(), compare=False)
     has_whole_graph: bool = field(default=False, compare=False)  # even without edges, as in SDP
 
     @classmethod
@@ -137,7 +140,13 @@ class Sentence:
 
     def spans(self) -> list[tuple[int, int]]:
         """Each word's characters in `text`, plus `offset`. A multiword token's words share its."""
-        places = [n for n, char in enumerate(self.text, self.offset) if not char.isspace()]
+        text, gaps = self.text, dict(self.gaps)
+        skipped = accumulate(gaps.get(n, 0) for n in range(len(text))) if gaps else repeat(0)
+        places = [
+            n + gap
+            for (n, char), gap in zip(enumerate(text, self.offset), skipped, strict=False)
+            if not char.isspace()
+        ]
         spans, used = [], 0
         for token in self.surface():
             size = len("".join(token.form.split()))

@@ -96,7 +96,8 @@ class Jackknife(NamedTuple):
         target: Target,
     ) -> None:
         # The recorded results are those of parsers that read lemmas made without a lexicon.
-        settings = {"head.lexicon": False, **self.settings, **target.settings}
+        settings = {"head.lexicon": False, "inputs.plain_forms": False}
+        settings |= {**self.settings, **target.settings}
         out = self.folder / digest([settings, content_digest(train), content_digest(dev or ())])
         model = api.train(
             target.task, train, out, dev=dev, settings=settings, bert="none", device=self.device

@@ -143,9 +143,10 @@ def _model(task_name: str, preset: str, settings: dict[str, Any], context: Conte
     assert isinstance(task, NetworkTask)
     config = preset_config(task_name, preset).updated(settings | {"inputs.bert": "none"})
     config = settle_config(task, _without_dropout(config), sentences)
-    config, sentences, _ = task.prepare_corpus(config, sentences, [])
+    treebank = sentences
+    config, sentences, _ = task.prepare_corpus(config, treebank, [])
     sources = Sources(None, [], None)
-    description = describe(task, config, sentences, sources)
+    description = describe(task, config, treebank, sentences, sources)
     model = build_network_model(task, description, sources, GluonRuntime(context))
     arrays = model.loss_arguments(sentences, model.featurizer.examples(sentences))
     network, (inputs, lengths, targets) = gluon_networks(model).network, to_tensors(arrays, context)

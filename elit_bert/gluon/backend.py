@@ -47,7 +47,8 @@ def choose_context(device: str) -> Context:
         if context.device_id >= count_gpus():
             raise InputError(
                 f"--device {device}: MXNet sees {count_gpus()} GPUs. A GPU needs an NVIDIA "
-                "driver and mxnet-cu112 (./run_all.sh --gpu --setup-only)"
+                "driver and mxnet-cu112 (./run_all.sh --gpu --setup-only); to predict, "
+                "onnxruntime-gpu in place of onnxruntime does too"
             )
         if fault := device_fault(context):
             raise ElitBertError(f"{context} failed a trial step: {fault}")

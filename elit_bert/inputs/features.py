@@ -17,6 +17,7 @@ from elit_bert.inputs.static.vectors import StaticVectors
 RESERVED_ENTRIES = ("\tunknown", "\troot")  # No cell holds a tab.
 UNKNOWN, ROOT, _RESERVED = 0, 1, len(RESERVED_ENTRIES)
 _WORD_INPUT, TAG_INPUT = "words", "tags"
+HINTS = 4  # for each atom that a segmenter reads
 Vocabularies = dict[str, list[str]]
 
 
@@ -70,6 +71,11 @@ def spelling(form: str) -> list[str]:
     ]
 
 
+def _hints(atom: Token) -> list[str]:
+    """What a segmenter's lexicon says of an atom, which carries that in place of FEATS."""
+    return atom.feats.split("|") if atom.has("feats") else [BLANK] * HINTS
+
+
 def learned_tables(config: InputConfig) -> dict[str, Table]:
     tables = {}
     if config.words and config.vectors == "none":
@@ -80,6 +86,8 @@ def learned_tables(config: InputConfig) -> dict[str, Table]:
         tables["spelling"] = Table(
             lambda t: spelling(t.form), config.spelling_size, config.min_count
         )
+    if config.hint_size:
+        tables["hints"] = Table(_hints, config.hint_size, 1)
     if config.tags != "none":
         tables[TAG_INPUT] = Table(lambda t: [getattr(t, config.tags)], config.tag_size, 1)
     return tables

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from elit_bert.corpus.characters import read_as_plain
 from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import UNPARSED, Limits
 from elit_bert.corpus.sentence import Sentence, tree_fault
@@ -70,7 +71,10 @@ class Model(Annotator):
             columns = self.columns
             for sentence in chunk:  # Unanalysed ones too, so that no gold value passes as ours.
                 sentence.clear(columns)
-        self.annotate(worded, options)
+        config = self.description.config
+        plain = worded if config.inputs.plain_forms else []
+        with read_as_plain(plain, bool(config.head.plain_lemmas)):
+            self.annotate(worded, options)
 
     def _check_given_heads(self, sentences: Sequence[Sentence]) -> None:
         for sentence in sentences if "head" in self.columns else ():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from elit_bert.config import MAX_BEAM
+from elit_bert.corpus.limits import MAX_WORDS
 from elit_bert.errors import InputError
 
 
@@ -12,6 +13,7 @@ class Options:
     batch_words: int | None = None
     keep_existing: bool = False
     probabilities: bool = False
+    max_words: int = MAX_WORDS  # that a segmenter may put in a sentence
 
     def __post_init__(self) -> None:
         if self.beam is not None and not 1 <= self.beam <= MAX_BEAM:

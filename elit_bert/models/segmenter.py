@@ -1,19 +1,31 @@
 """A segmenter: it turns paragraphs into sentences, and lets sentences through."""
 
-import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
 
 from elit_bert.corpus.paragraphs import Paragraph
 from elit_bert.corpus.sentence import BLANK, NO_SPACE, ExtraRow, Sentence, Token
 from elit_bert.inputs.windows import plan_windows
 from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.options import Options
-from elit_bert.tasks.segmenter.atoms import JOINED, Atom, as_tokens, find_atoms
-from elit_bert.tasks.segmenter.splits import Split
-from elit_bert.tasks.segmenter.task import INSIDE, LAST, WINDOW
+from elit_bert.tasks.segmenter import boundaries
+from elit_bert.tasks.segmenter.atoms import JOINED, Atom, Cleaned, as_tokens, clean, find_atoms
+from elit_bert.tasks.segmenter.examples import WINDOW
+from elit_bert.tasks.segmenter.lexicon import Lexicon
+from elit_bert.tasks.segmenter.splits import Splitter
 
-_SPACE = re.compile(r"\s")
-_LONGEST_TOKEN = 1500  # With one more atom, it is still within the limit on a word.
+
+class Reading(NamedTuple):
+    """A paragraph as the network reads it. `labels` are those atoms of the windows that count."""
+
+    paragraph: Paragraph
+    cleaned: Cleaned
+    atoms: list[Atom]
+    windows: list[Sentence]
+    labels: list[Token]
 
 
 class Segmenter(NetworkModel):
@@ -29,62 +41,63 @@ class Segmenter(NetworkModel):
     def reads_text(self) -> bool:
         return True
 
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon(self.description.labels, self.description.config.head.abbreviations.split())
+
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return Splitter(self.description.labels["splits"])
+
     def annotate(self, sentences: Sequence[Sentence], options: Options) -> None:
         """Sentences are segmented already."""
 
     def segment(self, paragraphs: Sequence[Paragraph], options: Options) -> list[list[Sentence]]:
-        atoms = [find_atoms(paragraph.text) for paragraph in paragraphs]
-        windows, kept = [], []
-        for paragraph, its_atoms in zip(paragraphs, atoms, strict=True):
-            labelled: list[Token] = []
-            for start, stop, first, last in plan_windows(len(its_atoms), WINDOW):
-                windows.append(Sentence(as_tokens(paragraph.text, its_atoms[start:stop])))
-                labelled += windows[-1].tokens[first - start : last - start]
-            kept.append(labelled)
-        super().annotate(windows, options)
-        spaces = bool(self.description.labels["within tokens"])
-        return [
-            list(_sentences(*each, spaces)) for each in zip(paragraphs, atoms, kept, strict=True)
-        ]
+        readings = list(map(self.read, paragraphs))
+        super().annotate([window for each in readings for window in each.windows], options)
+        return [list(self.sentences(reading, options)) for reading in readings]
 
+    def read(self, paragraph: Paragraph) -> Reading:
+        inputs, cleaned = self.description.config.inputs, clean(paragraph.text)
+        atoms = find_atoms(cleaned.text)
+        tokens = as_tokens(cleaned.text, atoms, inputs.plain_forms)
+        if inputs.hint_size:
+            self._lexicon.add_hints(tokens)
+        windows, labels = [], []
+        for start, stop, first, last in plan_windows(len(atoms), WINDOW) if atoms else ():
+            windows.append(Sentence(tokens[start:stop]).copy())
+            labels += windows[-1].tokens[first - start : last - start]
+        return Reading(paragraph, cleaned, atoms, windows, labels)
 
-def _sentences(
-    paragraph: Paragraph, atoms: list[Atom], labels: list[Token], allow_spaces: bool
-) -> Iterator[Sentence]:
-    text = _SPACE.sub(" ", paragraph.text)
-    sentence, begun, first, count = Sentence([]), 0, 0, 0  # of the sentence, and of the token
-    line, counted = paragraph.line, 0
-    for index, (atom, label) in enumerate(zip(atoms, labels, strict=True)):
-        is_final = index + 1 == len(atoms)
-        may_go_on = label.upos == JOINED or (
-            allow_spaces and text[atom.end + 1 : atom.end + 2].strip()
-        )
-        is_short = atom.end - atoms[first].start < _LONGEST_TOKEN
-        if label.xpos == INSIDE and may_go_on and is_short and not is_final:
-            continue
-        _add_token(sentence, text[atoms[first].start : atom.end], label)
-        first = index + 1
-        if label.deprel == LAST or is_final:
-            start, count = atoms[begun].start, count + 1
+    def sentences(self, reading: Reading, options: Options) -> Iterator[Sentence]:
+        """Once the reading's windows are labelled."""
+        paragraph, (text, gaps), atoms, _, labels = reading
+        boundaries.keep_abbreviations(labels, self._lexicon)
+        boundaries.keep_closing_marks(labels)
+        allow_spaces = bool(self.description.labels["within tokens"])
+        tokens = list(boundaries.find_tokens(atoms, labels, allow_spaces))
+        places, skipped = [place for place, _ in gaps], [0, *accumulate(n for _, n in gaps)]
+        line, counted = paragraph.line, 0
+        for count, found in enumerate(boundaries.find_sentences(tokens, options.max_words), 1):
+            start, end = found[0].start, found[-1].end
+            comments = [f"# sent_id = {paragraph.number}-{count}", f"# text = {text[start:end]}"]
+            sentence = Sentence([], ["# newpar", *comments] if count == 1 else comments)
+            for token in found:
+                self._add_token(sentence, text[token.start : token.end], token.label)
+            before, within = bisect_right(places, start), bisect_right(places, end - 1)
+            sentence.gaps = tuple((place - start, size) for place, size in gaps[before:within])
+            start += skipped[before]
             line, counted = line + paragraph.text.count("\n", counted, start), start
             sentence.source, sentence.line = paragraph.source, line
             sentence.offset = paragraph.offset + start
-            sentence.comments = [
-                f"# sent_id = {paragraph.number}-{count}",
-                f"# text = {text[start : atom.end]}",
-            ]
-            if count == 1:
-                sentence.comments.insert(0, "# newpar")
             yield sentence
-            sentence, begun = Sentence([]), first
 
-
-def _add_token(sentence: Sentence, form: str, label: Token) -> None:
-    misc = NO_SPACE if label.upos == JOINED else BLANK
-    words = None if label.xpos == INSIDE else Split.from_label(label.xpos).apply(form)
-    if not words or len(words) == 1:
-        sentence.tokens.append(Token(form, misc=misc))
-        return
-    numbers = f"{len(sentence) + 1}-{len(sentence) + len(words)}"
-    sentence.extra_rows.append(ExtraRow(len(sentence), (numbers, form, *[BLANK] * 7, misc)))
-    sentence.tokens += map(Token, words)
+    def _add_token(self, sentence: Sentence, form: str, label: Token) -> None:
+        misc = NO_SPACE if label.upos == JOINED else BLANK
+        words = self._splitter.words(form, label.xpos)
+        if len(words) == 1:
+            sentence.tokens.append(Token(form, misc=misc))
+            return
+        numbers = f"{len(sentence) + 1}-{len(sentence) + len(words)}"
+        sentence.extra_rows.append(ExtraRow(len(sentence), (numbers, form, *[BLANK] * 7, misc)))
+        sentence.tokens += map(Token, words)

@@ -82,7 +82,8 @@ class Annotator(ABC):
         size = max(CHUNK_WORDS, options.batch_words or 0)
         sentences: Iterable[Any] = items
         if self.reads_text:
-            sentences = self.spread("segment_chunk", chunks(items, size), options)
+            limited = replace(options, max_words=limits.max_words)
+            sentences = self.spread("segment_chunk", chunks(items, size), limited)
         sentences = islice(map(limits.screen, sentences), skip, None)
         if "edges" in self.columns and not options.keep_existing:
             sentences = _warning_of_empty_nodes(sentences)

@@ -56,13 +56,16 @@ _CPU_TRANSITION: Settings = {
     "transition.input_dropout": 0.2,
     "transition.dropout": 0.3,
     "transition.beam": 8,
-    "transition.perceptron_epochs": 4,
+    "transition.perceptron_epochs": 20,
     "transition.perceptron_rate": 0.002,
-    "training.epochs": 8,
+    "training.epochs": 40,
     "training.batch_sentences": 256,
-    "training.eval_steps": 2000,
+    "training.stop_after": 2,
+    "training.min_gain": 0.1,
     "training.optimizer": "adam",
-    "training.schedule": "linear",
+    "training.schedule": "exponential",
+    "training.decay": 0.5,
+    "training.decay_epochs": 3,
     "training.learning_rate": 0.003,
     "training.beta2": 0.99,
     "training.epsilon": 1e-8,
@@ -71,7 +74,6 @@ _CPU_TRANSITION: Settings = {
 _CPU_TRANSITION_ON_EWT: Settings = {
     "inputs.unknown_rate": 0.05,
     "transition.dropout": 0.15,
-    "transition.perceptron_epochs": 3,
     "transition.perceptron_rate": 0.001,
     "training.batch_sentences": 512,
     "training.average": 0.999,
@@ -97,7 +99,7 @@ SETTINGS: dict[str, Settings] = {
     **dict.fromkeys(("tagger-gsd", "tree-gsd", "graph-news", "graph-text"), _IN_CHINESE),
     "transition": _CPU_TRANSITION,
     "transition-ewt": _CPU_TRANSITION_ON_EWT,
-    "transition-linear": {"transition.perceptron_epochs": 15},
+    "transition-linear": {"transition.perceptron_epochs": 40, "training.stop_after": 3},
     "charlm": {
         "training.steps": 1000,
         "training.batch_words": 2000,
@@ -113,12 +115,12 @@ SUBSET = Sizes(train=2000, dev=500)
 
 # For time estimates.
 WORDS_A_SECOND = {"tagger": 4000, "tree": 2500, "graph": 2000, "transition": 2500}
+USUAL_EPOCHS = 16  # before dev stops improving
 HELPER_SECONDS = 720
 
 CAVEAT = (
-    "The verdicts speak for these data and sizes. Short training favours BERT, and the Flair "
-    "here is far weaker than the paper's, so the claim about English tagging is not tested "
-    "against the Baseline that it was made for. The seven languages have at most 12,000 "
-    "training words each, which favours the linear parser and the small network, and their "
-    "FEATS are gold, which favours morphology."
+    "The verdicts speak for these data and sizes. Small corpora favour BERT, and the Flair here "
+    "is far weaker than the paper's, so the claim about English tagging is not tested against "
+    "the Baseline that it was made for. The seven languages have at most 12,000 training words "
+    "each, which favours the linear parser and the small network."
 )

@@ -78,6 +78,7 @@ class Profile:
     jackknife: Settings | None = None  # The taggers' settings, if English tags are to be predicted.
     feats_tagger: Settings = field(default_factory=_FEATS_TAGGER.copy)  # for Alberti's stand-ins
     helper_seconds: int = 0  # for those taggers and the character models; for estimates
+    usual_epochs: int | None = None  # of a run that stops when dev does; for estimates
     caveat: str = ""  # what a reader of the verdicts must know
     is_trial: bool = False  # By default only the main tables, on the sample if need be.
     is_exact: bool = False  # It reads the papers' own corpora, and is meant for a GPU.
@@ -90,6 +91,7 @@ class Profile:
         own: Settings = {
             "inputs.words": variant.words,
             "inputs.bert": "none",
+            "inputs.plain_forms": False,  # The papers read their corpora as they are.
             "head.lemmas": False,  # The paper's tagger learns tags alone.
             "training.scorer": dataset.scorer(task),
             "training.seed": seed,
@@ -166,6 +168,7 @@ CPU = Profile(
     flair=(OWN_FLAIR, OWN_FLAIR),
     jackknife=cpu_settings.JACKKNIFE,
     helper_seconds=cpu_settings.HELPER_SECONDS,
+    usual_epochs=cpu_settings.USUAL_EPOCHS,
     caveat=cpu_settings.CAVEAT,
 )
 

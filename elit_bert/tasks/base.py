@@ -45,6 +45,7 @@ class Trainable:
 
 class Task(Trainable, ABC):
     encoders: ClassVar[Encoders] = PAPERS_ENCODERS  # for a user who names none
+    reads_text: ClassVar[bool] = False  # in place of words
 
     @abstractmethod
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:

@@ -51,7 +51,8 @@ class JointTask(NetworkTask):
     presets = {"fast": _JOINT}
     reads = (
         *GraphTask.reads,
-        *("head.columns", "head.lemmas", "head.lexicon", "head.feats", "head.tree", "head.graph"),
+        *("head.columns", "head.lemmas", "head.lexicon", "head.plain_lemmas"),
+        *("head.feats", "head.tree", "head.graph"),
         "encoder.tagging_size",
     )
     uses_root = True

@@ -4,6 +4,7 @@ from elit_bert.config import Config, Settings
 
 # He and Choi, Table 16. docs/fidelity.md gives the source of what the table leaves out.
 PAPER_PARSER: Settings = {
+    "inputs.plain_forms": True,
     "inputs.layers": "last",
     "inputs.word_key": "lemma",
     "inputs.scale_vectors": True,
@@ -33,6 +34,7 @@ PAPER_PARSER: Settings = {
 }
 
 FAST: Settings = {
+    "inputs.plain_forms": True,
     "inputs.word_size": 64,
     "inputs.unknown_rate": 0.15,
     "inputs.spelling_size": 16,

@@ -15,6 +15,7 @@ from elit_bert.tasks.presets import FAST
 
 # He and Choi, Table 15. docs/fidelity.md gives the source of what the table leaves out.
 _PAPER_TAGGER: Settings = {
+    "inputs.plain_forms": True,
     "inputs.layers": "last",
     "encoder.input_dropout": 0.5,
     "encoder.projection": "square",
@@ -50,7 +51,7 @@ class TaggerTask(NetworkTask):
     presets = {"paper": _PAPER_TAGGER, "fast": _FAST_TAGGER}
     reads = (
         *NetworkTask.reads,
-        *("head.columns", "head.lemmas", "head.lexicon"),
+        *("head.columns", "head.lemmas", "head.lexicon", "head.plain_lemmas"),
         *("head.transition_deviation", "head.loss_mean"),
     )
     uses_root = False

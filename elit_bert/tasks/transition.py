@@ -14,6 +14,7 @@ from elit_bert.tasks.base import Task
 # Alberti et al., with what they leave out taken from Weiss et al. and SyntaxNet. An example is a
 # parser state, so `training.batch_sentences` counts those.
 _PAPER_TRANSITION: Settings = {
+    "inputs.plain_forms": True,
     "inputs.bert": "none",
     "inputs.word_size": 64,
     "inputs.tag_size": 32,
@@ -30,6 +31,7 @@ _PAPER_TRANSITION: Settings = {
     "training.decay_epochs": 0.2,
 }
 _FAST_TRANSITION: Settings = {
+    "inputs.plain_forms": True,
     "inputs.bert": "none",
     "inputs.word_key": "lowercase",
     "inputs.word_size": 64,

@@ -3,10 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import mean
 from typing import Any
-
-import numpy as np
 
 from elit_bert.config import Config, flatten
 from elit_bert.corpus.sentence import Sentence, content_digest
@@ -27,13 +24,13 @@ from elit_bert.models.model import Model
 from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.run_record import read_result
 from elit_bert.models.sources import SOURCE_FILES, Sources
-from elit_bert.scoring.scorers import percentages
 from elit_bert.storage.cache import file_digest
 from elit_bert.tasks.base import NetworkTask, Task
 from elit_bert.tasks.catalog import find_task
 from elit_bert.training import preparation
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage, seed_step
+from elit_bert.training.problems import problem_for
 from elit_bert.training.run_folder import RunFolder
 from elit_bert.training.transition import train_parser
 from elit_bert.training.warm_start import WarmStart
@@ -64,14 +61,18 @@ def fit(
     config = preparation.settle_config(task, config, train)
     if dev is None:
         train, dev = preparation.hold_out(train, lambda sentence: " ".join(sentence.forms))
+    if not task.reads_text:
+        config, train, dev = preparation.in_plain_forms(config, train, dev)
+    treebank = train
     config, train, dev = task.prepare_corpus(config, train, dev)
     start = WarmStart.open(init, config, out, runtime) if init else None
     sources = start.model.sources if start else Sources.named_in(config.inputs)
-    description = describe(task, config, train, sources)
+    description = describe(task, config, treebank, train, sources)
     description = start.extend(description) if start else description
     metrics = task.metrics(description.labels)
     _check_dev(task, config, dev, metrics)
-    preparation.warn_of_unseen_labels(description.labels, task.collect_labels(config, dev))
+    if not task.reads_text:
+        preparation.warn_of_unseen_labels(description.labels, task.collect_labels(config, dev))
     if sources.static:
         keys = [word_key(token, config.inputs) for sentence in train for token in sentence]
         coverage.warn_if_unsound(sources.static, keys)
@@ -107,9 +108,7 @@ def _train(
 ) -> None:
     config = model.description.config.training
     model.check_input(dev)
-    for embedder in model.featurizer.embedders:
-        embedder.fill_cache(sentence.forms for sentence in (*train, *dev))
-    problem = _Problem(model, train, dev, metrics, folder.path)
+    problem = problem_for(model, train, dev, metrics, folder.path)
     seed_step(config.seed, 0)
     network = gluon_networks(model).network
     network.initialize(ctx=contexts[0])
@@ -125,9 +124,16 @@ def _train(
 
 
 def describe(
-    task: Task, config: Config, train: Sequence[Sentence], sources: Sources
+    task: Task,
+    config: Config,
+    treebank: Sequence[Sentence],
+    train: Sequence[Sentence],
+    sources: Sources,
 ) -> Description:
-    """`config` is settled. A transition parser collects its vocabularies when it trains."""
+    """`train` is the treebank as the model reads it, and `config` is settled.
+
+    A transition parser collects its vocabularies when it trains.
+    """
     static, flair, bert = sources
     return Description(
         task=task.name,
@@ -138,7 +144,7 @@ def describe(
         vectors_digest=static.digest if static else None,
         flair_digests=[model.digest for model in flair],
         config=config,
-        labels=task.collect_labels(config, train),
+        labels=task.collect_labels(config, treebank),
         vocabularies=collect_vocabularies(config.inputs, train)
         if isinstance(task, NetworkTask)
         else {},
@@ -178,39 +184,3 @@ def _fingerprint(
         **of_clusters,
         **({"initial model": start.digest} if start else {}),
     }
-
-
-class _Problem:
-    """A model with its data, as `NetworkStage` wants it."""
-
-    def __init__(
-        self,
-        model: NetworkModel,
-        train: Sequence[Sentence],
-        dev: Sequence[Sentence],
-        metrics: Sequence[str],
-        out: Path,
-    ) -> None:
-        self._model, self._metrics, self._out = model, metrics, out
-        self._train, self._dev = train, dev
-        self.train_examples = model.featurizer.examples(train)
-        self._dev_examples = model.featurizer.examples(dev)
-        self.lengths: Sequence[int] = [len(s) + model.featurizer.uses_root for s in train]
-        self.dev_words = sum(map(len, dev))
-        self.metric = "/".join(metrics).upper()
-
-    def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
-        sentences = [self._train[index] for index in batch]
-        examples = [self.train_examples[index] for index in batch]
-        return self._model.loss_arguments(sentences, examples, random)
-
-    def evaluate(self) -> float:
-        columns = [column for head in self._model.heads for column in head.columns]
-        predicted = [sentence.copy().clear(columns) for sentence in self._dev]
-        self._model.annotate_examples(predicted, self._dev_examples)
-        task, config = find_task(self._model.task), self._model.description.config
-        scores = percentages(task.count(config, self._dev, predicted))
-        return mean(scores[metric] for metric in self._metrics)
-
-    def keep(self) -> None:
-        self._model.save(self._out)

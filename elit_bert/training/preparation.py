@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from elit_bert.config import Config
+from elit_bert.corpus.characters import has_plain_lemmas, plain_copy
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
 from elit_bert.corpus.sentence import BLANK, Sentence, has_column
 from elit_bert.errors import InputError
@@ -116,6 +117,17 @@ def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> 
     return config.updated(settled)
 
 
+def in_plain_forms(
+    config: Config, train: list[Sentence], dev: list[Sentence]
+) -> tuple[Config, list[Sentence], list[Sentence]]:
+    """The words as prediction will read them."""
+    if not config.inputs.plain_forms:
+        return config, train, dev
+    if config.head.lemmas and config.head.plain_lemmas == "auto" and not has_plain_lemmas(train):
+        config = config.updated({"head.plain_lemmas": False})
+    return config, list(map(plain_copy, train)), list(map(plain_copy, dev))
+
+
 def _check_inputs(config: Config) -> None:
     inputs, join_at = config.inputs, config.encoder.bert_after_layer
     has_bert, has_flair = inputs.bert != "none", inputs.flair_forward != "none"
@@ -136,7 +148,7 @@ def _check_inputs(config: Config) -> None:
 
 def warn_of_unseen_labels(known: Vocabularies, in_dev: Vocabularies) -> None:
     # Any dev file has some new ones of these.
-    kinds = in_dev.keys() - {"lemma", LEXICON, "feats", COMBINATIONS, "splits", "within tokens"}
+    kinds = in_dev.keys() - {"lemma", LEXICON, "feats", COMBINATIONS}
     unseen = sorted({label for kind in kinds for label in in_dev[kind] if label not in known[kind]})
     if unseen:
         listed = " ".join(unseen[:10]) + (" ..." if len(unseen) > 10 else "")

@@ -46,7 +46,7 @@ def predictions(out, run):
 
 
 def trained_at(out):
-    return {path: path.stat().st_mtime_ns for path in out.glob("runs/*/model/*.safetensors")}
+    return {path: path.stat().st_mtime_ns for path in out.glob("runs/*/model/weights.safetensors")}
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +181,7 @@ def test_the_rows_share_one_pass_of_bert(bert, tmp_path, monkeypatch):
 
     monkeypatch.setattr(BertEmbedder, "fill_cache", counted)
     compare("tagger", tmp_path / "out", bert=bert, variants={"top": {"inputs.layers": "last"}})
-    assert added[0] > 0 and not any(added[1:])
+    assert len(added) > 3 and sum(count > 0 for count in added) == 1
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,8 @@ def test_skipped_sentences_are_counted_in_the_report(tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
         compare("tagger", tmp_path, max_words=10, skip_invalid=True)
     assert "as too long" in caplog.text
-    assert section("Data and models", tmp_path / "report.md").count(" of its ") == 3
+    data = section("Data and models", tmp_path / "report.md")
+    assert "70 of its 80 sentences" in data and "23 of its 28 sentences" in data
 
 
 def test_a_strangers_report_is_not_replaced(tmp_path, file):

@@ -39,6 +39,8 @@ def describe_plan(
 def _describe_job(runner: ProfileRunner, job: Job) -> str:
     training = runner.config(job).training
     length = f"{training.steps} steps" if training.steps else f"{training.epochs} epochs"
+    if training.stop_after:
+        length = f"at most {length}"
     state = "done" if runner.is_done(job) else "to run" if runner.splits(job) else "no data"
     return f"  {state:<9}{job.name}, {length}"
 

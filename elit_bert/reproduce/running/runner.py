@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from elit_bert import api
 from elit_bert.config import Config
+from elit_bert.corpus.characters import plain
 from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.errors import UnavailableError
 from elit_bert.inputs.bert.checkpoint import find_checkpoint
@@ -183,6 +184,8 @@ class Runner(ABC):
             views = [parse_view(each.layers, each.pooling, checkpoint.depth) for each in inputs]
             corpora = filter(None, map(self.splits, readers))
             forms = (s.forms for splits in corpora for part in splits.parts.values() for s in part)
+            if any(each.plain_forms for each in inputs):
+                forms = (list(map(plain, words)) for words in forms)
             with self.store.lock(f"{checkpoint.digest}-{corpus}"):
                 BertEmbedder(checkpoint, views, runtime, int8).fill_cache(forms)
         self._embedded.add(source)

@@ -17,6 +17,8 @@ def estimate_time(profile: Profile, waiting: Sequence[Planned]) -> str:
     for run in waiting:
         task, schedule, bert = run.recipe.task, run.config.training, run.config.inputs.bert
         seen = schedule.steps * schedule.batch_words or schedule.epochs * run.train_words
+        if profile.usual_epochs:
+            seen = min(seen, profile.usual_epochs * run.train_words)
         training += seen / profile.words_a_second[task]
         if task != "transition":
             helping = profile.helper_seconds
@@ -25,7 +27,7 @@ def estimate_time(profile: Profile, waiting: Sequence[Planned]) -> str:
             key = (bert, run.recipe.dataset.key)
             embedded[key] = max(seconds, embedded.get(key, 0))
     text = (
-        f"Time estimate for {len(waiting)} runs on two CPU cores: up to "
+        f"Time estimate for {len(waiting)} runs on two CPU cores: about "
         f"{duration(training + helping)} of training, and {duration(sum(embedded.values()))} "
         "of embedding."
     )

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from elit_bert.corpus.characters import plain, straight
+
 
 class Split(NamedTuple):
     """One word keeps the token's middle. All is in lower case: `im` is ("", "m") -> `in dem`."""
@@ -20,7 +22,7 @@ class Split(NamedTuple):
         """Return the words, or None if the rule does not fit."""
         start, stop = len(self.front), len(form) - len(self.back)
         front, middle, back = form[:start], form[start:stop], form[stop:]
-        if start > stop or (_plain(front), _plain(back)) != (self.front, self.back):
+        if start > stop or (_folded(front), _folded(back)) != (self.front, self.back):
             return None
         *before, prefix = _respelled(front, [*self.before, self.prefix])
         suffix, *after = _respelled(back, [self.suffix, *self.after])
@@ -35,29 +37,54 @@ class Split(NamedTuple):
         return cls(*json.loads(label))
 
 
+# An atom's labels. One that ends a token has a rule's label in place of the first.
+INSIDE, LAST = "inside", "last"
+WHOLE = Split().to_label()
+
+
+class Splitter:
+    """A model's rules, applied to tokens as they are written."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._rules = {label: Split.from_label(label) for label in labels if label != INSIDE}
+        clitics = (r for r in self._rules.values() if "'" in r.back and r.back == "".join(r.after))
+        self._clitics = sorted(clitics, key=lambda rule: -len(rule.back))
+
+    def words(self, form: str, label: str) -> list[str]:
+        if label in (INSIDE, WHOLE):
+            return [form]
+        rule = self._rules[label]
+        first, *rest = rule.apply(form) or rule.apply(plain(form)) or [form]
+        # One clitic may follow another, as in "shouldn't've".
+        while rest and (inner := next(filter(None, (r.apply(first) for r in self._clitics)), None)):
+            first, *rest = *inner, *rest
+        return [first, *rest]
+
+
 def find_split(form: str, words: Sequence[str]) -> Split:
     if len(words) == 1:
         return Split()
-    token, plain = _plain(form), [_plain(word) for word in words]
-    if token == "".join(plain):  # The first word is the likeliest to vary, or a much longer one.
-        kept = max(range(len(plain)), key=lambda index: len(plain[index]) + (index == 0))
-        before, after = plain[:kept], plain[kept + 1 :]
+    token, lower = _folded(form), [_folded(word) for word in words]
+    if token == "".join(lower):  # The first word is likeliest to vary, or a longer one; no clitic.
+        sizes = [("'" not in word, len(word) + (n == 0)) for n, word in enumerate(lower)]
+        kept = sizes.index(max(sizes))
+        before, after = lower[:kept], lower[kept + 1 :]
         return Split("".join(before), "".join(after), "", "", before, after)
-    matches = [SequenceMatcher(None, token, word, False).find_longest_match() for word in plain]
-    kept = max(range(len(plain)), key=lambda index: matches[index].size)
-    (at, inner, size), word = matches[kept], plain[kept]
+    matches = [SequenceMatcher(None, token, word, False).find_longest_match() for word in lower]
+    kept = max(range(len(lower)), key=lambda index: matches[index].size)
+    (at, inner, size), word = matches[kept], lower[kept]
     ends = (token[:at], token[at + size :], word[:inner], word[inner + size :])
-    return Split(*ends, plain[:kept], plain[kept + 1 :])
+    return Split(*ends, lower[:kept], lower[kept + 1 :])
 
 
-def _plain(text: str) -> str:
+def _folded(text: str) -> str:
     """Lower case and straight apostrophes, character for character."""
-    return "".join(character.lower()[0] for character in text).replace("’", "'")
+    return straight("".join(character.lower()[0] for character in text))
 
 
 def _respelled(written: str, parts: list[str]) -> list[str]:
     """The parts as the token spells them, if it just joins them; else with its first capital."""
-    if "".join(parts) != _plain(written):
+    if "".join(parts) != _folded(written):
         return [parts[0].capitalize(), *parts[1:]] if written[:1].isupper() else parts
     letters = iter(written)
     return ["".join(next(letters) for _ in part) for part in parts]

@@ -1,0 +1,85 @@
+"""From the network's labels to a paragraph's boundaries: a few rules have the last word."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from elit_bert.corpus.sentence import Token
+from elit_bert.tasks.segmenter.atoms import JOINED, SPACED, Atom
+from elit_bert.tasks.segmenter.lexicon import INITIAL, Lexicon, stem, stem_start
+from elit_bert.tasks.segmenter.splits import INSIDE, LAST, WHOLE
+
+END_MARGIN = "end"  # in an atom's `probabilities`: the log odds that a sentence ends with it
+# So many tokens without an end are no sentence, but speech or a list. They are broken into pieces.
+_RUN_ON, _LONGEST_PIECE = 300, 80
+
+
+class Found(NamedTuple):
+    """A token. `label` is its last atom."""
+
+    start: int
+    end: int
+    label: Token
+
+
+def keep_abbreviations(labels: Sequence[Token], lexicon: Lexicon) -> None:
+    """An abbreviation keeps its period, and its sentence goes on, unless an opener follows."""
+    for index, period in enumerate(labels[:-1]):
+        if period.form != "." or (written := stem(labels, index)) not in lexicon.abbreviations:
+            continue
+        start, following = stem_start(labels, index), labels[index + 1].form
+        if period.upos == JOINED and following not in ",;:":
+            continue
+        # "I." may be an initial only within a name.
+        is_word = written == INITIAL and labels[start].form in lexicon.openers
+        if is_word and index == start + 1 and not (start and labels[start - 1].form.istitle()):
+            continue
+        if following not in lexicon.openers or period.deprel != LAST:
+            for atom in labels[start:index]:
+                atom.xpos = INSIDE
+            period.xpos, period.deprel = WHOLE, INSIDE
+
+
+def keep_closing_marks(labels: Sequence[Token]) -> None:
+    """A quotation mark or bracket that closes right after a sentence's end belongs to it."""
+    for index, (atom, mark) in enumerate(pairwise(labels)):
+        if atom.deprel == LAST and atom.upos == JOINED:
+            opens = mark.upos == JOINED and labels[index + 2].form[0].isalnum()
+            is_bracket = unicodedata.category(mark.form[0]) == "Pe"
+            if is_bracket or (mark.form in ("'", '"', "»") and not opens):
+                atom.deprel, mark.deprel = INSIDE, LAST
+
+
+def find_tokens(
+    atoms: Sequence[Atom], labels: Sequence[Token], allow_spaces: bool
+) -> Iterator[Found]:
+    first = 0
+    for index, (atom, label) in enumerate(zip(atoms, labels, strict=True)):
+        if label.xpos == INSIDE and index + 1 < len(atoms):
+            following = atoms[index + 1]
+            is_near = following.start == atom.end + (allow_spaces and label.upos == SPACED)
+            if is_near and not atom.is_address and not following.is_address:
+                continue
+        yield Found(atoms[first].start, atom.end, label)
+        first = index + 1
+
+
+def find_sentences(tokens: Sequence[Found], max_words: int) -> Iterator[Sequence[Found]]:
+    start, most = 0, max(1, max_words // 2)  # Some tokens are several words.
+    for stop, token in enumerate(tokens, start=1):
+        if token.label.deprel == LAST or stop == len(tokens):
+            is_run_on = stop - start > min(_RUN_ON, max_words)
+            longest = min(_LONGEST_PIECE, most) if is_run_on else stop - start
+            while stop - start > longest:
+                ends = range(start + longest // 10, start + longest)
+                last = max(ends, key=lambda index: _end_margin(tokens[index].label))
+                yield tokens[start : last + 1]
+                start = last + 1
+            yield tokens[start:stop]
+            start = stop
+
+
+def _end_margin(atom: Token) -> tuple[bool, float]:
+    assert atom.probabilities
+    return atom.upos == SPACED, atom.probabilities[END_MARGIN]
