@@ -11,7 +11,7 @@ from elit_bert.api import ENGLISH_MODELS
 from elit_bert.models.description import DESCRIPTION_FILE, GRAPHS_FILE, WEIGHTS_FILE
 from elit_bert.reproduce.datasets import EWT_AND_PUD
 from elit_bert.storage.arrays import load_arrays, save_arrays
-from segmenter_on_treebanks import raw_text
+from elit_bert.tasks.segmenter.examples import raw_paragraphs
 
 # Without BERT, the words and their spelling need more room. The graph and the tagging layer are
 # left out for speed and size.
@@ -57,7 +57,7 @@ def main() -> None:
         ship(out, target)
     english = elit_bert.load()
     for name, gold in splits.tests.items():
-        for kind, given in (("words", [s.forms for s in gold]), ("raw text", raw_text(gold))):
+        for kind, given in (("words", [s.forms for s in gold]), ("raw text", raw_paragraphs(gold))):
             scores = elit_bert.evaluate(gold, english.predict(given))
             shown = (f"{key.upper()} {scores[key]:.2f}" for key in _SHOWN if key in scores)
             print(f"{name}, from {kind}:", *shown)

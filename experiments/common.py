@@ -8,9 +8,15 @@ from pathlib import Path
 from elit_bert.data.finder import CorpusFinder
 from elit_bert.errors import UnavailableError
 from elit_bert.models.run_record import read_result
-from elit_bert.reproduce.datasets import Dataset, Sizes, Splits, load_splits
+from elit_bert.reproduce.datasets import Dataset, Sizes, Splits, load_splits, ud_files
 
 MODELS = Path("results/models")
+SMALL_TREEBANKS = {
+    name: Dataset(
+        name, f"UD {name}", name[:2], ud_files(f"ud-{name}", name.replace("-", "_")), (0, 0)
+    )
+    for name in ("af-afribooms", "fr-sequoia", "hu-szeged", "ta-ttb", "vi-vtb")
+}
 
 
 def start(description: str | None, may_spare_test: bool = True) -> argparse.ArgumentParser:

@@ -1,29 +1,17 @@
-"""What `train segmenter` reaches with its defaults, on raw text made from each test file."""
+"""What `train segmenter` reaches with its defaults, on raw text made from each test file.
 
-from collections.abc import Sequence
+Where joint_on_treebanks.py has left a model, the two are also scored as `train pipeline` runs them.
+"""
 
 import elit_bert
-from common import minutes, splits_of, start
-from elit_bert import Sentence
-from elit_bert.inputs.bert.defaults import CHINESE_BERT
+from common import SMALL_TREEBANKS, minutes, splits_of, start
+from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.alberti.corpora import LANGUAGES
-from elit_bert.reproduce.datasets import EWT, GSD, IN_DOMAIN
+from elit_bert.reproduce.datasets import IN_DOMAIN
+from elit_bert.tasks.segmenter.examples import raw_paragraphs
 
-RUNS = {
-    "ewt": (EWT, "none"),
-    "german": (LANGUAGES["Ge"].stand_in, "none"),
-    "gsd": (GSD, CHINESE_BERT),
-}
-
-
-def raw_text(sentences: Sequence[Sentence]) -> str:
-    """The texts joined by spaces, with a blank line at `# newpar`; or else the forms alone."""
-    if not any(comment.startswith("# text") for comment in sentences[0].comments):
-        return "".join(form for sentence in sentences for form in sentence.forms)
-    opens = (any(c.startswith("# newpar") for c in sentence.comments) for sentence in sentences)
-    return "".join(
-        ("\n\n" if new else " ") + s.text for s, new in zip(sentences, opens, strict=True)
-    )
+RUNS = SMALL_TREEBANKS | {"ja-gsd": LANGUAGES["Ja"].stand_in}
+_SHOWN = ("tokens", "words", "sentences", "las")
 
 
 def main() -> None:
@@ -32,13 +20,15 @@ def main() -> None:
     arguments = parser.parse_args()
 
     for name in arguments.runs:
-        (dataset, bert), folder = RUNS[name], arguments.results / f"{name}-segmenter"
-        splits = splits_of(dataset)
+        splits, folder = splits_of(RUNS[name]), arguments.results / f"{name}-segmenter"
         train, dev = splits.parts["train"], splits.parts["dev"]
-        model = elit_bert.train("segmenter", train, folder, dev=dev, bert=bert)
+        elit_bert.train("segmenter", train, folder, dev=dev)
+        joint = arguments.results / name
+        has_joint = joint.is_dir() and read_result(joint) is not None
+        pipeline = elit_bert.load([folder, joint] if has_joint else [folder])
         gold = dev if arguments.dev_only else splits.parts[IN_DOMAIN]
-        scores = elit_bert.evaluate(gold, model.predict(raw_text(gold)))
-        shown = (f"{key} {scores.get(key, 100):.2f}" for key in ("tokens", "words", "sentences"))
+        scores = elit_bert.evaluate(gold, pipeline.predict(raw_paragraphs(gold)))
+        shown = (f"{key} {scores.get(key, 100):.2f}" for key in _SHOWN[: 3 + has_joint])
         print(f"{name}, {minutes(folder):.1f} minutes:", *shown, splits.note, flush=True)
 
 
