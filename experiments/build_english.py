@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,10 @@ Fig. Figs. fig. figs. Eq. Eqs. eq. Ref. Refs. Sec. Ch. Vol. vol. vols. Nos. p. p
 al. cf. Cf. e.g. E.g. i.e. I.e. viz. vs. v. etc. approx. ca. ibid. a.m. p.m.
 """
 _SEGMENTER = {"head.abbreviations": " ".join(_ABBREVIATIONS.split())}
-RUNS = {"segmenter": ("ewt-segmenter", _SEGMENTER), "joint": ("ewt-no-bert", _JOINT)}
+RUNS: dict[str, tuple[str, dict[str, Any]]] = {
+    "segmenter": ("ewt-segmenter", _SEGMENTER),
+    "joint": ("ewt-no-bert", _JOINT),
+}
 _SHOWN = ("words", "sentences", "upos", "xpos", "ufeats", "lemma", "uas", "las")
 
 
