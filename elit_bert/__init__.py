@@ -21,7 +21,9 @@ from elit_bert.api import (
     train_charlm,
     write,
 )
+from elit_bert.corpus.pandas_frame import to_pandas
 from elit_bert.corpus.sentence import Edge, Sentence, Token
+from elit_bert.corpus.spacy_docs import to_spacy
 from elit_bert.data.api import check_data, list_data, prepare_data
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.escaping import escape_logs
@@ -59,6 +61,8 @@ __all__ = [
     "read",
     "run_experiments",
     "show",
+    "to_pandas",
+    "to_spacy",
     "train",
     "train_charlm",
     "write",

@@ -9,13 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
-from elit_bert.corpus.formats.table import OUTPUT_FORMATS, check_format_name
+from elit_bert.corpus.formats.records import Fields
+from elit_bert.corpus.formats.table import OUTPUT_FORMATS, check_format_name, format_named_by
 from elit_bert.corpus.limits import MAX_WORDS, Limits
 from elit_bert.corpus.pictures import write_pictures
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import PathLike, Source, SourceReader, source_paths
 from elit_bert.corpus.text import read_text
-from elit_bert.corpus.writing import format_named_by, protect_inputs, write_corpus
+from elit_bert.corpus.text_input import TextInput
+from elit_bert.corpus.writing import protect_inputs, write_corpus
 from elit_bert.drawing.analysis import picture_of
 from elit_bert.errors import InputError
 from elit_bert.parallel.shards import Shard
@@ -45,7 +47,7 @@ def read(
 
 
 def write(sentences: Iterable[Sentence], output: PathLike, *, format: str | None = None) -> None:
-    """Write sentences, by default in the format they were read from. `-` is standard output."""
+    """Write sentences, by default as `output`'s name says or as they were read. `-` prints them."""
     write_corpus(sentences, output, format)
 
 
@@ -280,10 +282,15 @@ def predict(
     threads: int | None = None,
     format: str | None = None,
     encoding: str | None = None,
+    lines: str | None = None,
+    text_field: str | None = None,
+    id_field: str | None = None,
 ) -> Iterator[Sentence]:
     """Yield a source's sentences annotated by each model in turn, as a stream.
 
-    Without models, the shipped English ones run. With a segmenter, plain files are raw text.
+    Without models, the shipped English ones run. With a segmenter, plain files are raw text,
+    of which `lines` says that a line is `wrapped`, or a `sentence`, `paragraph` or `document`.
+    JSONL and CSV files hold documents, by default in the fields `text` and `id`.
     """
     return _prediction(
         source,
@@ -300,6 +307,9 @@ def predict(
         threads=threads,
         format=format,
         encoding=encoding,
+        lines=lines,
+        text_field=text_field,
+        id_field=id_field,
         beam=beam,
         batch_words=batch_words,
         keep_existing=keep_existing,
@@ -427,6 +437,9 @@ def _prediction(
     threads: int | None = None,
     format: str | None = None,
     encoding: str | None = None,
+    lines: str | None = None,
+    text_field: str | None = None,
+    id_field: str | None = None,
     **choices: Any,
 ) -> "Prediction":
     set_threads(threads)
@@ -434,13 +447,14 @@ def _prediction(
     from elit_bert.predicting.prediction import Prediction, Workers
 
     options = Options(**choices)
+    text_input = TextInput(format, encoding, lines, Fields(text_field, id_field))
     limits, part = Limits(max_words, on_error), None if shard is None else Shard.parse(shard)
     listed: Any = [models] if isinstance(models, str | Path) else getattr(models, "models", models)
     here = "cpu" if scheduler else device  # The workers have the GPUs.
     loaded = load(listed, bert=bert, int8=int8, runtime=runtime, device=here, threads=threads)
     remote = Workers(scheduler, workers, runtime, device, threads)
     pipeline = cast("Pipeline", loaded)
-    return Prediction(source, pipeline, options, limits, part, remote, int8, format, encoding)
+    return Prediction(source, pipeline, options, limits, part, remote, int8, text_input)
 
 
 def _anywhere(name: PathLike) -> str:

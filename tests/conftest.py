@@ -31,6 +31,11 @@ def bert(tmp_path_factory):
     return write_random_bert(tmp_path_factory.mktemp("bert"))
 
 
+@pytest.fixture(scope="session")
+def english():
+    return elit_bert.load()
+
+
 @pytest.fixture(params=["mxnet", "onnx"])
 def runtime(request):
     return request.param

@@ -28,7 +28,12 @@ FUNCTIONS = {
     "train": ("task train out", f"{TRAINING} {INPUTS} init max_words skip_invalid"),
     "train_charlm": ("train out", TRAINING),
     "load": ("path", f"bert int8 runtime {HARDWARE}"),
-    "predict": ("source models", f"{PREDICTING} shard {CLUSTER} {READING} {HARDWARE}"),
+    "predict": (
+        "source models",
+        f"{PREDICTING} shard lines text_field id_field {CLUSTER} {READING} {HARDWARE}",
+    ),
+    "to_pandas": ("sentences", ""),
+    "to_spacy": ("sentences vocab", ""),
     "embed": ("source bert", f"flair layers pooling int8 max_words {CLUSTER} {READING} {HARDWARE}"),
     "show": ("source output", f"gold sentences to {READING}"),
     "predict_to": ("source output models", "out_dir to force"),
@@ -49,7 +54,7 @@ FLAGS = {
     "train": "train dev out preset config set seed max-minutes init skip-invalid "
     f"{INPUTS} max-words force {READING} {HARDWARE}",
     "predict": f"model {PREDICTING.replace('_', '-')} output out-dir shard to force "
-    f"{CLUSTER} {READING} {HARDWARE}",
+    f"lines text-field id-field {CLUSTER} {READING} {HARDWARE}",
     "evaluate": f"scorer train by against json {READING}",
     "convert": f"output to force {READING}",
     "embed": f"bert flair layers pooling int8 max-words {CLUSTER} {READING} {HARDWARE}",

@@ -10,6 +10,7 @@ from elit_bert.api import PIPELINE
 from elit_bert.cli import commands, compare
 from elit_bert.corpus.formats.table import INPUT_FORMATS, OUTPUT_FORMATS
 from elit_bert.corpus.limits import MAX_WORDS, ON_ERROR
+from elit_bert.corpus.paragraphs import LINES
 from elit_bert.corpus.pictures import DRAWINGS
 from elit_bert.data.licensed import RELEASES
 from elit_bert.escaping import visible
@@ -115,6 +116,9 @@ def _predict(parser: ArgumentParser) -> None:
     add("--bert", metavar="NAME|DIR", help="where the model's BERT is, if it has moved")
     _int8(parser)
     add("--runtime", choices=RUNTIMES, default="auto", help="default: the faster one installed")
+    add("--lines", choices=LINES, help="what a line of raw text is (default: wrapped)")
+    add("--text-field", metavar="NAME", help="of JSONL or CSV documents (default: text)")
+    add("--id-field", metavar="NAME", help="default: id, or else the document's number")
     add("--keep-existing", action="store_true", help="fill only _ cells, around given heads")
     add("--batch-words", type=int, metavar="N", help="in one call of a network")
     add("--beam", type=int, metavar="N", help="of a transition parser; 1 is its greedy network")
@@ -273,7 +277,9 @@ def _writing(parser: ArgumentParser, outputs: Any = None) -> None:
         "-o", "--output", default="-", metavar="OUT", help="default: standard output"
     )
     parser.add_argument(
-        "--to", choices=OUTPUT_FORMATS, help="the output's format (default: the input's)"
+        "--to",
+        choices=OUTPUT_FORMATS,
+        help="default: as OUT's name ends, else the input's format",
     )
     parser.add_argument("--force", action="store_true", help="allow OUT to be an input file")
 

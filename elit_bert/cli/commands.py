@@ -43,10 +43,11 @@ def train(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    """Annotate text or corpus files. Run again with -o or --out-dir, it resumes."""
+    """Annotate text, documents or corpora. Run again with -o or --out-dir, it resumes."""
     names = ("out_dir", "to", "force", "bert", "int8", "runtime", "max_words", "on_error", "shard")
     choices = ("beam", "batch_words", "keep_existing", "probabilities")
-    options = _pick(arguments, *names, *choices, *_CLUSTER, *_READING, *_HARDWARE)
+    text = ("lines", "text_field", "id_field")
+    options = _pick(arguments, *names, *choices, *text, *_CLUSTER, *_READING, *_HARDWARE)
     api.predict_to(arguments.inputs, arguments.output, arguments.model or None, **options)
 
 

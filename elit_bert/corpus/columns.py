@@ -20,6 +20,7 @@ COLUMNS = {
     "frame": Column("frames", "value"),
     "projective": Column("projective heads", "cells"),
     "conll09": Column("CoNLL 2009's other columns", "cells"),
+    "other": Column("further columns", "cells"),
 }
 COLUMN_NAMES = {name: column.title for name, column in COLUMNS.items()}
 # From coarse to fine.

@@ -1,4 +1,4 @@
-"""What is too long for a model. A parser's time and memory grow with the square of a sentence."""
+"""Every limit on text and corpora. docs/formats.md has the same list, as a table."""
 
 import logging
 from collections.abc import Iterable
@@ -9,7 +9,21 @@ from elit_bert.errors import InputError
 
 log = logging.getLogger(__name__)
 
-MAX_WORDS, MAX_WORD_LENGTH = 1000, 2000
+# For a model: a parser's time and memory grow with the square of a sentence. `Limits` applies
+# these, and can let a sentence past them through unparsed.
+MAX_WORDS = 1000
+MAX_WORD_LENGTH = 2000
+
+# For reading, always: a file past these is of another kind, and reading on could fill the memory.
+MAX_LINE_LENGTH = 10_000_000
+MAX_DOCUMENT_LENGTH = 10_000_000  # characters of a CSV row, or of a JSON file that is one list
+MAX_SENTENCE_LENGTH = 10_000_000  # characters of all its rows and comments
+MAX_ROWS = 100_000  # or words, where a sentence is not written as rows
+MAX_COMMENTS = 10_000  # lines before one sentence
+MAX_COLUMNS = 10_000  # SDP has one for each predicate.
+MAX_JSON_DEPTH = 100
+MAX_BRACKET_DEPTH = 300
+
 ON_ERROR = ("stop", "pass")
 UNPARSED = "# unparsed = "
 

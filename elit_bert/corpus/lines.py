@@ -11,15 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from elit_bert.corpus.limits import MAX_COMMENTS, MAX_LINE_LENGTH, MAX_ROWS, MAX_SENTENCE_LENGTH
 from elit_bert.errors import InputError
 
 STANDARD_STREAM = "-"
-# A file past these is of another kind, and reading on could fill the memory.
-MAX_LINE_LENGTH, MAX_ROWS = 1_000_000, 100_000
+BYTE_ORDER_MARK = "\ufeff"
 _UNDECODABLE = "\udfff"  # A lone surrogate, which no valid text contains.
 _MARK = "elit_bert.mark"
 codecs.register_error(_MARK, lambda error: (_UNDECODABLE, error.end))
 DOS_END = "\x1a"  # Old editors close a file with it.
+DOCUMENT_START = "-DOCSTART-"
+_NEED_NO_SENTENCE = ("#SDP", "# global.columns", DOCUMENT_START)
 
 
 class LineError(InputError):
@@ -41,7 +43,8 @@ class Line(NamedTuple):
     source: str
     number: int
     text: str
-    dropped: int = 0  # tabs at its end
+    offset: int = 0  # of `text` in the source, in characters, with any line end as one
+    raw: str = ""  # as it was written, with its line end
 
     def error(self, cause: str, flag_hint: str = "") -> InputError:
         error = LineError(f"{self.source}, line {self.number}: {cause}")
@@ -53,6 +56,10 @@ class Line(NamedTuple):
             return self.text.split("\t")
         return [cell for cell in self.text.split(" ") if cell]
 
+    @property
+    def is_blank(self) -> bool:
+        return not self.text or self.text.isspace()
+
 
 class Block(NamedTuple):
     """The lines of one sentence."""
@@ -61,22 +68,33 @@ class Block(NamedTuple):
     rows: list[Line]
 
 
+def source_name(path: str | Path) -> str:
+    return "standard input" if path == STANDARD_STREAM else str(path)
+
+
+def suffix_of(path: str | Path) -> str:
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
 def read_lines(
-    path: str | Path, encoding: str | None = None, is_bounded: bool = True, errors: str = _MARK
+    path: str | Path, encoding: str | None = None, errors: str = _MARK
 ) -> Iterator[Line]:
     """Yield the lines of a file or of standard input (`-`), gzipped or not.
 
     Bytes that are not text are refused, unless `errors` names another of Python's handlers.
     """
-    source = "standard input" if path == STANDARD_STREAM else str(path)
+    source = source_name(path)
     with ExitStack() as stack:
         try:
-            stream: Any = sys.stdin.buffer
+            stream: Any
             if path != STANDARD_STREAM:
                 stream = stack.enter_context(open(path, "rb"))
+            elif not hasattr(stream := getattr(sys.stdin, "buffer", None), "peek"):
+                yield from _number_lines(sys.stdin or io.StringIO(), source, "Unicode", "")
+                return
             if stream.peek(2)[:2] == b"\x1f\x8b":
                 stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-            yield from decode_lines(stream, source, encoding, is_bounded=is_bounded, errors=errors)
+            yield from decode_lines(stream, source, encoding, errors=errors)
         except LookupError:
             raise InputError(f"--encoding {encoding} is not a known text encoding") from None
         except (OSError, EOFError, UnicodeError, zlib.error) as error:
@@ -89,7 +107,6 @@ def decode_lines(
     source: str,
     encoding: str | None = None,
     remedy: str = "convert the file to UTF-8",
-    is_bounded: bool = True,
     errors: str = _MARK,
 ) -> Iterator[Line]:
     """Yield the lines of a binary stream that can `peek`."""
@@ -97,48 +114,71 @@ def decode_lines(
         is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         encoding = "utf-16" if is_utf16 else "utf-8"
     # Marking bad bytes, rather than raising in a read-ahead block, finds their line.
-    text_stream = io.TextIOWrapper(stream, encoding=encoding, errors=errors)
-    read_line = partial(text_stream.readline, MAX_LINE_LENGTH + 1 if is_bounded else -1)
+    text_stream = io.TextIOWrapper(stream, encoding=encoding, errors=errors, newline="")
     try:
-        for number, text in enumerate(iter(read_line, ""), start=1):
-            # Joined files carry byte-order marks in the middle; spreadsheets pad with tabs.
-            whole = text.lstrip("\ufeff").rstrip(DOS_END).removesuffix("\n")
-            line = Line(source, number, kept := whole.rstrip("\t"), len(whole) - len(kept))
-            if _UNDECODABLE in text or "\0" in text:
-                hint = "or name its encoding with --encoding"
-                raise line.error(f"this is not {encoding} text; {remedy}", hint)
-            if is_bounded and len(text) > MAX_LINE_LENGTH and not text.endswith("\n"):
-                raise line.error(f'"{text[:40]} ..." is over {MAX_LINE_LENGTH:,} characters long')
-            yield line
+        yield from _number_lines(text_stream, source, encoding, f"; {remedy}")
     finally:
         if not stream.closed:
             text_stream.detach()  # Leaves the stream, which may be standard input, open.
 
 
+def _number_lines(stream: Any, source: str, encoding: str, remedy: str) -> Iterator[Line]:
+    read_line = partial(stream.readline, MAX_LINE_LENGTH + len("\r\n"))
+    offset = 0
+    for number, raw in enumerate(iter(read_line, ""), start=1):
+        if number == 1:
+            raw = raw.removeprefix(BYTE_ORDER_MARK)
+        whole = raw.rstrip(DOS_END).rstrip("\r\n")
+        # Joined files carry byte-order marks in the middle; spreadsheets pad with tabs.
+        text = whole.lstrip(BYTE_ORDER_MARK)
+        line = Line(source, number, text.rstrip("\t"), offset + len(whole) - len(text), raw)
+        if _UNDECODABLE in raw or "\0" in raw:
+            hint = "or name its encoding with --encoding"
+            raise line.error(f"this is not {encoding} text{remedy}", hint)
+        if len(whole) > MAX_LINE_LENGTH:
+            raise line.error(f'"{text[:40]} ..." is over {MAX_LINE_LENGTH:,} characters long')
+        offset += len(whole) + 1
+        yield line
+
+
 def split_blocks(
     lines: Iterable[Line],
-    is_bounded: bool = True,
     is_comment: Callable[[Line], bool] = lambda line: line.text.startswith("#"),
+    has_a_row_each: bool = False,
 ) -> Iterator[Block]:
     """Group lines into sentences. Comments that stand apart join the next sentence."""
-    block = Block([], [])
+    block, length = Block([], []), 0
     for line in lines:
-        if not line.text.strip():
-            if block.rows:
-                yield block
-                block = Block([], [])
-        elif not is_comment(line):
-            block.rows.append(line)
-            if is_bounded and len(block.rows) > MAX_ROWS:
-                raise block.rows[0].error(
-                    f"the sentence that begins here has over {MAX_ROWS:,} lines; "
-                    "are the blank lines between sentences missing?"
-                )
-        elif block.rows:
-            raise line.error("a comment inside a sentence; is a blank line missing before it?")
-        else:
-            block.comments.append(line)
+        if not (is_blank := line.is_blank):
+            if not is_comment(line):
+                block.rows.append(line)
+            elif block.rows:
+                raise line.error("a comment inside a sentence; is a blank line missing before it?")
+            else:
+                block.comments.append(line)
+            length += len(line.text)
+            _check_size(block, length)
+        if block.rows and (is_blank or has_a_row_each):
+            yield block
+            block, length = Block([], []), 0
     if block.rows:
         yield block
-    elif stray := [line for line in block.comments if not line.text.startswith("#SDP")]:
+    elif stray := [line for line in block.comments if not line.text.startswith(_NEED_NO_SENTENCE)]:
         raise stray[0].error("a comment with no sentence after it; is the file cut short?")
+
+
+def _check_size(block: Block, length: int) -> None:
+    if len(block.comments) > MAX_COMMENTS:
+        raise block.comments[0].error(
+            f"over {MAX_COMMENTS:,} comment lines begin here, with no sentence among them"
+        )
+    if len(block.rows) > MAX_ROWS:
+        size = f"{MAX_ROWS:,} lines"
+    elif length > MAX_SENTENCE_LENGTH:
+        size = f"{MAX_SENTENCE_LENGTH:,} characters"
+    else:
+        return
+    raise (block.rows or block.comments)[0].error(
+        f"the sentence that begins here has over {size}; "
+        "are the blank lines between sentences missing?"
+    )

@@ -26,5 +26,10 @@ def write_pictures(
     elif to == "svg":
         write_texts([draw_svg(pictures)], path)
     else:
-        colour = path == STANDARD_STREAM and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        colour = path == STANDARD_STREAM and _is_terminal() and not os.environ.get("NO_COLOR")
         write_texts((draw_text(picture, colour) for picture in pictures), path)
+
+
+def _is_terminal() -> bool:
+    """What stands in for standard output may have no method but `write`."""
+    return hasattr(sys.stdout, "isatty") and sys.stdout.isatty()

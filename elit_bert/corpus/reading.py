@@ -1,23 +1,35 @@
 """Read a corpus in any format."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, dropwhile, islice, tee
+from itertools import chain, islice, tee
 from pathlib import Path
 
-from elit_bert.corpus import detection
-from elit_bert.corpus.formats.brackets import parse_trees
+from elit_bert.corpus.detection import numbered
+from elit_bert.corpus.detection.evidence import Evidence
+from elit_bert.corpus.detection.guessing import document_format, guess_format
+from elit_bert.corpus.formats.records import Fields
 from elit_bert.corpus.formats.table import FORMATS, INPUT_FORMATS, check_format_name
-from elit_bert.corpus.lines import STANDARD_STREAM, Block, Line, read_lines, split_blocks
-from elit_bert.corpus.paragraphs import Paragraph, split_paragraphs
+from elit_bert.corpus.limits import MAX_SENTENCE_LENGTH
+from elit_bert.corpus.lines import (
+    STANDARD_STREAM,
+    Block,
+    Line,
+    read_lines,
+    source_name,
+    split_blocks,
+)
+from elit_bert.corpus.provenance import with_documents
+from elit_bert.corpus.sampling import take_sample
 from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
 
 log = logging.getLogger(__name__)
 
 # A pipe cannot be read twice. A repeated row after this many sentences is refused.
 PIPE_LOOKAHEAD = 2000
-_Reading = Callable[[], Iterator[Line]]
+Reading = Callable[[], Iterator[Line]]
 
 
 def read_corpus(
@@ -25,79 +37,98 @@ def read_corpus(
     format: str | None = None,
     encoding: str | None = None,
     assume: str | None = None,
-    is_bounded: bool = True,
 ) -> Iterator[Sentence]:
-    """Yield the sentences of a file. Unless `is_bounded`, lines and sentences have no limit.
+    """Yield the sentences of a file.
 
     Bare ten-column rows with one head each are valid CoNLL-U, CoNLL-X and SemEval-2016.
     They are read as CoNLL-U unless `assume` is one of the other two.
     """
     check_format_name(format, INPUT_FORMATS)
-    lines = read_lines(path, encoding, is_bounded)
-    again = _second_reading(path, encoding, is_bounded)
-    yield from _parse(lines, again, path, format, assume, is_bounded)
+    lines = read_lines(path, encoding)
+    if format is None:
+        sample, lines = take_sample(lines)
+        format = corpus_format(sample, path)
+    yield from parse_lines(lines, path, format, assume, second_reading(path, encoding))
 
 
 def parse_corpus(lines: Sequence[Line], path: Path, format: str | None = None) -> list[Sentence]:
     """As `read_corpus`, for a file whose lines have been read already."""
-    return list(_parse(iter(lines), partial(iter, lines), path, format, None, is_bounded=True))
+    format = format or corpus_format(take_sample(lines)[0], path)
+    return list(parse_lines(iter(lines), path, format, None, partial(iter, lines)))
 
 
-def read_text_or_corpus(
-    path: str | Path, encoding: str | None, assume: str | None, is_bounded: bool
-) -> Iterator[Paragraph | Sentence]:
-    """A file is raw text unless it has numbered rows, since prose can look like anything else."""
-    lines, ahead = tee(read_lines(path, encoding, is_bounded))
-    is_corpus = detection.has_numbered_rows(islice(ahead, detection.SAMPLE_LINES))
-    del ahead
-    if is_corpus:
-        again = _second_reading(path, encoding, is_bounded)
-        yield from _parse(lines, again, path, None, assume, is_bounded)
-    else:
-        yield from split_paragraphs(lines)
+def corpus_format(sample: Sequence[Line], path: str | Path) -> str | None:
+    """For a file that cannot be taken as raw text. None stands for numbered rows."""
+    format, evidence = guess_format(sample)
+    if evidence < Evidence.CLEAR and (documents := document_format(sample, path, Fields())):
+        return documents
+    if evidence != Evidence.FAINT:
+        return format
+    log.warning(
+        "%s is read as a sentence a line, but could be a word a row; "
+        "say which with --format tokenized or --format %s",
+        source_name(path),
+        format,
+    )
+    return "tokenized"
 
 
-def _second_reading(path: str | Path, encoding: str | None, is_bounded: bool) -> _Reading | None:
+def second_reading(path: str | Path, encoding: str | None) -> Reading | None:
     is_file = path != STANDARD_STREAM and Path(path).is_file()
-    return partial(read_lines, path, encoding, is_bounded) if is_file else None
+    return partial(read_lines, path, encoding) if is_file else None
 
 
-def _parse(
+def parse_lines(
     lines: Iterator[Line],
-    again: _Reading | None,
     path: str | Path,
     format: str | None,
     assume: str | None,
-    is_bounded: bool,
+    again: Reading | None,
 ) -> Iterator[Sentence]:
-    if format is None:
-        sample = list(islice(dropwhile(_is_blank, lines), detection.SAMPLE_LINES))
-        format, lines = detection.unnumbered_format(sample), chain(sample, lines)
-    if format == "brackets":
-        yield from filter(len, (tree.sentence() for tree in parse_trees(lines)))
-        return
-    split = FORMATS[format].split if format in FORMATS else split_blocks
-    blocks = split(lines, is_bounded)
-    if (first := next(blocks, None)) is None:
-        log.warning("%s has no sentences", "standard input" if path == STANDARD_STREAM else path)
-        return
-    blocks = chain([first], blocks)
-    if format == "sdp" or (format is None and detection.is_sdp(first)):
-        format = detection.sdp_format(first)
-    elif format is None and detection.is_conll09(first):
-        format = "conll09"
-    elif format is None:
-        ahead: Iterator[Block]
-        if again:
-            ahead = split_blocks(again(), is_bounded)
-        else:
-            blocks, ahead = tee(blocks)
-            ahead = islice(ahead, PIPE_LOOKAHEAD)
-        format = next(filter(None, map(detection.ten_column_format, ahead)), None)
+    """Without a format, the rows are numbered."""
+    if format in (None, "sdp"):
+        lines, ahead = tee(_with_single_blanks(lines))
+        format = _numbered_format(split_blocks(ahead), format, assume, again)
         del ahead  # A lagging copy would make `tee` keep the whole stream.
-    format = format or (assume if assume in ("conllx", "semeval16") else "conllu")
-    yield from map(FORMATS[format].parse, blocks)
+    if (read := FORMATS[str(format)].read) is None:
+        held = "raw text" if format == "raw" else f"documents of raw text ({format})"
+        raise InputError(
+            f"{source_name(path)} holds {held}, which only predict reads, with a segmenter "
+            "among its models; words that are divided already are --format tokenized"
+        )
+    is_empty = True
+    for sentence in with_documents(read(lines)):
+        is_empty = False
+        yield sentence
+    if is_empty:
+        log.warning("%s has no sentences", source_name(path))
 
 
-def _is_blank(line: Line) -> bool:
-    return not line.text.strip()
+def _with_single_blanks(lines: Iterable[Line]) -> Iterator[Line]:
+    """Reading ahead must not hold millions of them."""
+    follows_blank = False
+    for line in lines:
+        if not ((is_blank := line.is_blank) and follows_blank):
+            yield line
+        follows_blank = is_blank
+
+
+def _numbered_format(
+    blocks: Iterator[Block], named: str | None, assume: str | None, again: Reading | None
+) -> str:
+    if (first := next(blocks, None)) is None:
+        return "conllu"
+    if named == "sdp" or numbered.is_sdp(first):
+        return numbered.sdp_format(first)
+    if numbered.is_conll09(first):
+        return "conll09"
+    ahead = split_blocks(again()) if again else _as_far_as_can_be_held(chain([first], blocks))
+    proven = next(filter(None, map(numbered.ten_column_format, ahead)), None)
+    return proven or (assume if assume in ("conllx", "semeval16") else "conllu")
+
+
+def _as_far_as_can_be_held(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in islice(blocks, PIPE_LOOKAHEAD):
+        yield block
+        if block.rows[-1].offset > MAX_SENTENCE_LENGTH:
+            return

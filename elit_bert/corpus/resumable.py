@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.corpus.sentence import Sentence
-from elit_bert.corpus.writing import render_corpus
+from elit_bert.corpus.writing import choose_format, encode, render_corpus
 from elit_bert.storage.atomic import atomic_path
 from elit_bert.storage.unfinished import Unfinished, unfinished
 
@@ -27,7 +27,11 @@ class _Progress(NamedTuple):
 
 
 def write_resumably(
-    produce: Callable[[int], Iterable[Sentence]], path: Path, format: str | None, job: str
+    produce: Callable[[int], Iterable[Sentence]],
+    path: Path,
+    format: str | None,
+    job: str,
+    has_header: bool = True,
 ) -> None:
     """`produce` leaves out so many first sentences. `job` is a digest of all that decides them."""
     with unfinished(path, wait=False) as file:
@@ -37,7 +41,8 @@ def write_resumably(
         else:
             progress = _Progress(job, format)
             file.start_afresh()
-        _append(produce(progress.sentences), file, progress)
+        format, sentences = choose_format(produce(progress.sentences), path, progress.format)
+        _append(sentences, file, progress._replace(format=format), has_header)
         if not path.name.endswith(".gz"):
             file.finish()
             return
@@ -58,18 +63,20 @@ def _earlier(file: Unfinished, job: str) -> _Progress | None:
     return None
 
 
-def _append(sentences: Iterable[Sentence], file: Unfinished, start: _Progress) -> None:
-    count, format, noted_at = start.sentences, start.format, time.monotonic()
+def _append(
+    sentences: Iterable[Sentence], file: Unfinished, start: _Progress, has_header: bool
+) -> None:
+    count, noted_at = start.sentences, time.monotonic()
 
     def counted() -> Iterator[Sentence]:
-        nonlocal count, format
+        nonlocal count
         for sentence in sentences:
-            count, format = count + 1, format or sentence.format
+            count += 1
             yield sentence
 
-    for text in render_corpus(counted(), start.format, start.sentences):
-        file.output.write(text.encode())
+    for text in render_corpus(counted(), start.format, start.sentences, has_header):
+        file.output.write(encode(text))
         if time.monotonic() - noted_at >= NOTE_SECONDS:
-            file.note(_Progress(start.job, format, count, file.size))
+            file.note(_Progress(start.job, start.format, count, file.size))
             noted_at = time.monotonic()
     file.output.flush()

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate, repeat
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from elit_bert.corpus.columns import TAG_COLUMNS
 from elit_bert.drawing.analysis import picture_of
 from elit_bert.drawing.svg import draw_scrolling
 from elit_bert.storage.cache import digest
 
+DocumentId: TypeAlias = str | int
 BLANK, NO_SPACE = "_", "SpaceAfter=No"
 WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
 
@@ -41,6 +42,7 @@ class Token:
     projective: tuple[str, ...] = ()  # PHEAD and PDEPREL of CoNLL-X
     conll09: tuple[str, ...] = ()  # the whole row, for the columns that have no attribute
     probabilities: dict[str, Any] | None = field(default=None, compare=False)  # by column
+    other: tuple[tuple[str, str], ...] = ()  # a column file's further columns: names and values
 
     def has(self, column: str) -> bool:
         return getattr(self, column) not in (BLANK, None, ())
@@ -70,10 +72,18 @@ class ExtraRow(NamedTuple):
 
     position: int
     cells: tuple[str, ...]
+    other: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_empty_node(self) -> bool:
         return "." in self.cells[0]
+
+
+class Layout(NamedTuple):
+    """What a column file holds where, so that it can be written back."""
+
+    names: tuple[str, ...]  # as in CoNLL-U Plus
+    separator: str = "\t"
 
 
 class SurfaceToken(NamedTuple):
@@ -96,6 +106,12 @@ class Sentence:
     # Line wraps that `text` leaves out: before which of its characters each was, and how long.
     gaps: tuple[tuple[int, int], ...] = field(default=(), compare=False)
     has_whole_graph: bool = field(default=False, compare=False)  # even without edges, as in SDP
+    document: DocumentId | None = field(default=None, compare=False)
+    # Its place among all that were predicted together, whichever shard it is in: the number of a
+    # sentence, or that of a paragraph and of the sentence within it.
+    number: tuple[int, ...] = field(default=(), compare=False)
+    layout: Layout | None = field(default=None, compare=False)
+    document_start: tuple[str, ...] = field(default=(), compare=False)  # -DOCSTART- lines before it
 
     @classmethod
     def from_forms(cls, forms: Iterable[str]) -> "Sentence":
@@ -124,6 +140,23 @@ class Sentence:
             if key.strip("# ") == "text" and "".join(text.split()) == squeezed:
                 return text.strip()
         return "".join(token.form + " " * token.is_spaced for token in tokens).rstrip(" ")
+
+    @property
+    def start(self) -> int:
+        """Where it begins in its document, in characters; 0 unless it comes from raw text."""
+        return self.offset
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.text) + sum(size for _, size in self.gaps)
+
+    def comment(self, key: str) -> str | None:
+        """The value of `# key = value`."""
+        for comment in self.comments:
+            found, _, value = comment.partition("=")
+            if found.strip("# ") == key:
+                return value.strip()
+        return None
 
     def surface(self) -> list[SurfaceToken]:
         """The tokens as they are written: a multiword token is one."""

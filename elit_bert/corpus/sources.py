@@ -1,14 +1,15 @@
 """Sentences from whatever a caller has: files, `Sentence`s or lists of words."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from elit_bert.corpus.lines import suggesting_flags
-from elit_bert.corpus.paragraphs import Paragraph
-from elit_bert.corpus.reading import read_corpus, read_text_or_corpus
+from elit_bert.corpus.reading import read_corpus
 from elit_bert.corpus.sentence import Sentence
+from elit_bert.errors import InputError
 
 PathLike: TypeAlias = str | Path
 # A file (`-` is standard input), or any mix of files, Sentences and lists of words.
@@ -24,6 +25,33 @@ def source_paths(source: Source) -> list[Path]:
     return paths if len(paths) == len(items) else []
 
 
+def source_items(source: Source) -> Iterable[PathLike | Sentence | Sequence[str]]:
+    if isinstance(source, str | Path | Sentence):
+        return [source]
+    if isinstance(source, bytes) or not isinstance(source, Iterable):
+        raise InputError(
+            f"expected a file's name, or a list of files or sentences, not {reprlib.repr(source)}"
+        )
+    return source
+
+
+def as_sentence(given: object) -> Sentence:
+    if isinstance(given, Sentence):
+        return given
+    if isinstance(given, bytes | bytearray):
+        raise InputError(f"{reprlib.repr(given)} is bytes, not text; decode it first")
+    if not isinstance(given, Iterable):
+        raise InputError(
+            f"expected a text, a Sentence or a list of words, not {reprlib.repr(given)}; "
+            'a missing text is ""'
+        )
+    words = list(given)
+    for number, word in enumerate(words, start=1):
+        if not isinstance(word, str):
+            raise InputError(f"word {number} of {reprlib.repr(words)} is not a string")
+    return Sentence.from_forms(words)
+
+
 @dataclass
 class SourceReader:
     """Reads files that belong together: one that does not show its format has the first's."""
@@ -31,29 +59,15 @@ class SourceReader:
     format: str | None = None
     encoding: str | None = None
     assume: str | None = None
-    is_bounded: bool = True
 
     def read(self, source: Source) -> Iterator[Sentence]:
-        for item in [source] if isinstance(source, str | Path) else source:
+        for item in source_items(source):
             sentences: Iterable[Sentence]
             if isinstance(item, str | Path):
-                sentences = read_corpus(
-                    item, self.format, self.encoding, self.assume, self.is_bounded
-                )
+                sentences = read_corpus(item, self.format, self.encoding, self.assume)
             else:
-                sentences = [item if isinstance(item, Sentence) else Sentence.from_forms(item)]
+                sentences = [as_sentence(item)]
             with suggesting_flags():
                 for sentence in sentences:
                     self.assume = self.assume or sentence.format
                     yield sentence
-
-    def read_with_text(self, source: Source) -> Iterator[Paragraph | Sentence]:
-        """As `read`, but plain files are raw text, unless a format is named."""
-        for item in [source] if isinstance(source, str | Path) else source:
-            if isinstance(item, str | Path) and self.format is None:
-                with suggesting_flags():
-                    yield from read_text_or_corpus(
-                        item, self.encoding, self.assume, self.is_bounded
-                    )
-            else:
-                yield from self.read([item])

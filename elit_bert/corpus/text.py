@@ -13,11 +13,15 @@ def read_text(source: Source, format: str | None, encoding: str | None) -> Itera
     """Yield lines with single spaces between their words."""
     for item in [source] if isinstance(source, str | Path) else source:
         with suggesting_flags():
-            if isinstance(item, str | Path) and format is None and not _is_corpus(item, encoding):
+            if isinstance(item, str | Path) and _is_plain(item, format, encoding):
                 texts = (line.text for line in read_lines(item, encoding))
             else:
                 texts = (" ".join(s.forms) for s in SourceReader(format, encoding).read([item]))
             yield from filter(None, (" ".join(text.split()) for text in texts))
+
+
+def _is_plain(path: PathLike, format: str | None, encoding: str | None) -> bool:
+    return format == "raw" or (format is None and not _is_corpus(path, encoding))
 
 
 def _is_corpus(path: PathLike, encoding: str | None) -> bool:

@@ -62,7 +62,8 @@ class Validator:
             )
 
     def faults(self, sentence: Sentence) -> Iterator[Fault]:
-        lines, comments = conllu.render(sentence), sentence.comments
+        comments = sentence.comments
+        lines = [*comments, *conllu.render(sentence)]
         rows = dict(enumerate((line.split("\t") for line in lines[len(comments) :]), len(comments)))
         yield from _character_faults(lines)
         yield from self._identifier_faults(comments)

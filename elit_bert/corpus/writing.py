@@ -1,18 +1,22 @@
 """Write sentences in any format, and say what the format cannot hold."""
 
 import gzip
+import io
 import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from elit_bert.corpus.columns import COLUMN_NAMES
-from elit_bert.corpus.formats import json_lines
-from elit_bert.corpus.formats.table import FORMATS, OUTPUT_FORMATS, Format, check_format_name
-from elit_bert.corpus.formats.tagged_text import SPACES
+from elit_bert.corpus.fitting import output_format, with_conllu_comments
+from elit_bert.corpus.formats import sdp
+from elit_bert.corpus.formats.table import FORMATS, OUTPUT_FORMATS, check_format_name
+from elit_bert.corpus.formats.tagged_text import SPACE
 from elit_bert.corpus.lines import STANDARD_STREAM
+from elit_bert.corpus.provenance import PROVENANCE
 from elit_bert.corpus.sentence import BLANK, Edge, Sentence
 from elit_bert.corpus.validity import Validator
 from elit_bert.errors import InputError
@@ -24,10 +28,29 @@ _CONTROL = re.compile("[\\t\\n\\r\\0]")
 
 
 def write_corpus(
-    sentences: Iterable[Sentence], path: str | Path, format: str | None = None
+    sentences: Iterable[Sentence],
+    path: str | Path,
+    format: str | None = None,
+    has_header: bool = True,
 ) -> None:
     check_format_name(format, OUTPUT_FORMATS)
-    write_texts(render_corpus(sentences, format or format_named_by(path)), path)
+
+    def texts() -> Iterator[str]:  # Nothing is read before the output is known to be writable.
+        chosen, every = choose_format(sentences, path, format)
+        yield from render_corpus(every, chosen, has_header=has_header)
+
+    write_texts(texts(), path)
+
+
+def choose_format(
+    sentences: Iterable[Sentence], path: str | Path, format: str | None
+) -> tuple[str | None, Iterable[Sentence]]:
+    """Return the output's format, and all the sentences, since this may read the first."""
+    if format:
+        return format, sentences
+    rest = iter(sentences)
+    first = next(rest, None)
+    return output_format(path, first), () if first is None else chain([first], rest)
 
 
 def protect_inputs(inputs: Iterable[str | Path], output: str | Path) -> None:
@@ -37,56 +60,106 @@ def protect_inputs(inputs: Iterable[str | Path], output: str | Path) -> None:
         raise InputError(f"{output} is also an input; pass --force to overwrite it")
 
 
-def format_named_by(path: str | Path) -> str | None:
-    return "jsonl" if str(path).removesuffix(".gz").endswith(".jsonl") else None
-
-
 def write_texts(texts: Iterable[str], path: str | Path) -> None:
     """Write UTF-8 to a file, atomically, or to standard output (`-`) as the texts arrive."""
-    rendered = (text.encode() for text in texts)
     if path == STANDARD_STREAM:
-        for text in rendered:
-            sys.stdout.buffer.write(text)
-            sys.stdout.buffer.flush()
+        for text in texts:
+            _print(text)
         return
     open_output = gzip.open if str(path).endswith(".gz") else open
     with atomic_path(Path(path)) as partial, open_output(partial, "wb") as output:
-        output.writelines(rendered)
+        output.writelines(map(encode, texts))
+
+
+def encode(text: str) -> bytes:
+    """A file's name, or a word from Python, can hold half of a surrogate pair."""
+    return text.encode(errors="backslashreplace")
+
+
+def _print(text: str) -> None:
+    """In a notebook or under `redirect_stdout`, standard output takes only text."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        print(text, end="")
+        return
+    sys.stdout.flush()  # What the caller has printed comes first.
+    sys.stdout.buffer.write(encode(text))
+    sys.stdout.buffer.flush()
 
 
 def render_corpus(
-    sentences: Iterable[Sentence], format: str | None = None, written: int = 0
+    sentences: Iterable[Sentence],
+    format: str | None = None,
+    written: int = 0,
+    has_header: bool = True,
 ) -> Iterator[str]:
     """Yield each sentence as text, by default in the format that the first was read from.
 
-    `written` sentences are in the file already.
+    `written` sentences are in the file already. A shard after the first has no header.
     """
     format = "sdp2015" if format == "sdp" else format
     dropped: set[str] = set()
     validator = Validator()
-    for number, sentence in enumerate(sentences, start=written + 1):
+    header: str | None = None
+    needs_header = has_header and not written
+    for sentence in _numbered(sentences, written):
         format = format or sentence.format
         if not sentence.tokens:
             dropped.add("sentences without words")
             continue
-        if format == "jsonl":
-            yield json_lines.render(sentence)
-            continue
-        _check_cells(sentence)
+        kind = FORMATS[format]
+        header = kind.header(sentence) if header is None else header
+        if kind.header(sentence) != header:
+            raise InputError(
+                f"{sentence.describe()} has other columns than those before it; "
+                "write it to a file of its own, or pass --to conllu"
+            )
+        if format != "jsonl":
+            _check_cells(sentence)
         sentence = _adapt(sentence, format)
+        if kind.comments == "any":
+            sentence = with_conllu_comments(sentence)
         dropped |= _losses(sentence, format)
         if format == "conllu":
             validator.warn(sentence)
-        kind = FORMATS[format]
-        if kind.comments == "identifier" and not _keeps_comments(sentence, kind):
-            sentence = replace(sentence, comments=[f"#{20000000 + number}"])
-        header = kind.header if number == 1 else ()
-        end = "\n" if kind.has_a_sentence_a_line else "\n\n"
-        yield "\n".join([*header, *kind.render(sentence)]) + end
+        yield (header if needs_header else "") + _render(sentence, format)
+        needs_header = False
+    if needs_header and format and (header := FORMATS[format].header(None)):
+        yield header
     if dropped:
         log.warning(
             "%s cannot hold these, so they are left out: %s", format, ", ".join(sorted(dropped))
         )
+
+
+def _numbered(sentences: Iterable[Sentence], written: int) -> Iterator[Sentence]:
+    """A prediction's own numbers stand as long as they rise, so that no id is written twice."""
+    last: tuple[int, ...] = ()
+    for sentence in sentences:
+        if sentence.number <= last:
+            number = (*last[:-1], last[-1] + 1) if last else (written + 1,)
+            sentence = replace(sentence, number=number)
+        last = sentence.number
+        yield sentence
+
+
+def _render(sentence: Sentence, format: str) -> str:
+    kind = FORMATS[format]
+    assert kind.render
+    starts = sentence.document_start if kind.has_document_starts else ()
+    lines = [*starts, *_comment_lines(sentence, format), *kind.render(sentence)]
+    return "\n".join(lines) + ("\n\n" if kind.has_blank_lines else "\n")
+
+
+def _comment_lines(sentence: Sentence, format: str) -> list[str]:
+    style = FORMATS[format].comments
+    if style == "within":
+        return []
+    comments = sentence.comments
+    if not _keeps_comments(sentence, format):
+        comments = list(filter(PROVENANCE.fullmatch, comments))
+        if style == "identifier":
+            comments.insert(0, sdp.identifier(sentence.number))
+    return sdp.render_comments(comments) if style == "identifier" else comments
 
 
 def _check_cells(sentence: Sentence) -> None:
@@ -112,14 +185,15 @@ def _adapt(sentence: Sentence, format: str) -> Sentence:
     return sentence
 
 
-def _keeps_comments(sentence: Sentence, kind: Format) -> bool:
-    if kind.comments == "identifier":
-        return FORMATS[sentence.format].comments == "identifier"
-    return kind.comments == "any"
+def _keeps_comments(sentence: Sentence, format: str) -> bool:
+    style = FORMATS[format].comments
+    if style in ("identifier", "own"):
+        return FORMATS[sentence.format].comments == style
+    return style != "none"
 
 
 def _losses(sentence: Sentence, format: str) -> set[str]:
-    kind, columns = FORMATS[format], FORMATS[format].columns
+    kind, columns = FORMATS[format], FORMATS[format].held_columns(sentence)
     losses = {
         name
         for column, name in COLUMN_NAMES.items()
@@ -127,8 +201,8 @@ def _losses(sentence: Sentence, format: str) -> set[str]:
     }
     if "xpos" in columns and not any(t.has("xpos") and t.has("upos") for t in sentence):
         losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.
-    if kind.has_a_sentence_a_line and set(SPACES) & set("".join(sentence.forms)):
-        losses.add("spaces within words, which become no-break spaces")
+    if kind.has_a_sentence_a_line and SPACE.search("".join(sentence.forms)):
+        losses.add("spaces within words, which become underscores")
     if kind.has_one_label_a_pair and any(
         len({e.head for e in t.word_edges}) < len(t.word_edges) for t in sentence
     ):
@@ -137,6 +211,9 @@ def _losses(sentence: Sentence, format: str) -> set[str]:
         losses |= {
             "empty nodes" if r.is_empty_node else "multiword ranges" for r in sentence.extra_rows
         }
-    if sentence.comments and not _keeps_comments(sentence, kind):
+    if not (_keeps_comments(sentence, format) or all(map(PROVENANCE.fullmatch, sentence.comments))):
         losses.add("comments")
+    names_documents = kind.has_document_starts or kind.comments in ("any", "within")
+    if sentence.document_start and not names_documents:
+        losses.add("the starts of documents")
     return losses

@@ -1,11 +1,8 @@
 """Models that run one after another."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.paragraphs import Paragraph
 from elit_bert.corpus.sentence import Sentence
@@ -13,8 +10,6 @@ from elit_bert.errors import InputError
 from elit_bert.models.model import Model
 from elit_bert.models.options import Options
 from elit_bert.models.streaming import Annotator
-
-log = logging.getLogger(__name__)
 
 
 class Pipeline(Annotator):
@@ -44,18 +39,3 @@ class Pipeline(Annotator):
     def complete(self, chunk: Sequence[Sentence], options: Options, limits: Limits) -> None:
         for model in self.models:
             model.complete(chunk, options, limits)
-
-    def in_fitting_format(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-        """Move sentences to CoNLL-U if their own format has no place for what was predicted."""
-        columns, warned = set(self.columns), False
-        for sentence in sentences:
-            if columns <= FORMATS[sentence.format].columns:
-                yield sentence
-                continue
-            if not warned and sentence.format != "tokenized":
-                log.warning(
-                    "%s cannot hold all that is predicted, so the result is CoNLL-U",
-                    sentence.format,
-                )
-                warned = True
-            yield replace(sentence, format="conllu")

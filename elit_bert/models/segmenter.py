@@ -78,7 +78,9 @@ class Segmenter(NetworkModel):
         tokens = list(boundaries.find_tokens(atoms, labels, allow_spaces))
         places, skipped = [place for place, _ in gaps], [0, *accumulate(n for _, n in gaps)]
         line, counted = paragraph.line, 0
-        for count, found in enumerate(boundaries.find_sentences(tokens, options.max_words), 1):
+        is_whole = paragraph.is_one_sentence and tokens
+        groups = [tokens] if is_whole else boundaries.find_sentences(tokens, options.max_words)
+        for count, found in enumerate(groups, 1):
             start, end = found[0].start, found[-1].end
             comments = [f"# sent_id = {paragraph.number}-{count}", f"# text = {text[start:end]}"]
             sentence = Sentence([], ["# newpar", *comments] if count == 1 else comments)

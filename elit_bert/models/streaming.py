@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, count, islice
+from itertools import chain, islice
 from typing import Any
 
 from elit_bert.corpus.limits import MAX_WORDS, Limits
-from elit_bert.corpus.paragraphs import Paragraph, split_string
+from elit_bert.corpus.paragraphs import Paragraph
+from elit_bert.corpus.placing import place_sentences
+from elit_bert.corpus.python_input import read_given
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.inputs.batching import chunks
@@ -52,28 +54,21 @@ class Annotator(ABC):
         probabilities: bool = False,
         max_words: int = MAX_WORDS,
         on_error: str = "stop",
+        lines: str | None = None,
     ) -> Iterator[Sentence]:
         """Yield annotated sentences, in order, as a stream. What is given is left as it is.
 
         It takes `Sentence`s and lists of words, and with a segmenter also raw text: a string, or
-        several. `beam` replaces a transition parser's own width. `keep_existing` fills only what is
-        not given, and builds the tree around given heads. A sentence that is too long is refused,
-        or with `on_error="pass"` yielded unanalysed, with a comment.
+        several in a list, a dict or a pandas Series, whose index or key is each sentence's
+        `document`. `lines` says that a line of text is a `sentence`, `paragraph` or `document`.
+
+        `beam` replaces a transition parser's own width. `keep_existing` fills only what is not
+        given, and builds the tree around given heads. A sentence that is too long is refused, or
+        with `on_error="pass"` yielded unanalysed, with a comment.
         """
         options = Options(beam, batch_words, keep_existing, probabilities)
-        given = [sentences] if isinstance(sentences, str | Sentence) else sentences
-        items = chain.from_iterable(map(self._as_items, given))
-        yield from self.run(number_paragraphs(items), options, Limits(max_words, on_error))
-
-    def _as_items(self, given: str | Sentence | Sequence[str]) -> Iterable[Item]:
-        if not isinstance(given, str):
-            return [given if isinstance(given, Sentence) else Sentence.from_forms(given)]
-        if not self.reads_text:
-            raise InputError(
-                f"expected a Sentence or a list of words, not the string {given[:40]!r}; one "
-                'sentence is predict([["Rain", "fell", "."]]), and raw text needs a segmenter'
-            )
-        return split_string(given)
+        items = read_given(sentences, self.reads_text, lines)
+        yield from self.run(number_items(items), options, Limits(max_words, on_error))
 
     def run(
         self, items: Iterable[Item], options: Options, limits: Limits, skip: int = 0
@@ -98,7 +93,9 @@ class Annotator(ABC):
         paragraphs = [item for item in chunk if isinstance(item, Paragraph)]
         found, sentences = iter(self.segment(paragraphs, options)), []
         for item in chunk:
-            sentences += next(found) if isinstance(item, Paragraph) else [item]
+            sentences += (
+                place_sentences(next(found), item) if isinstance(item, Paragraph) else [item]
+            )
         return sentences
 
     def annotate_chunk(
@@ -112,9 +109,13 @@ class Annotator(ABC):
         return copies
 
 
-def number_paragraphs(items: Iterable[Item]) -> Iterator[Item]:
-    numbers = count(1)
-    return (replace(x, number=next(numbers)) if isinstance(x, Paragraph) else x for x in items)
+def number_items(items: Iterable[Item]) -> Iterator[Item]:
+    """Numbered before it is cut into shards, the input gives the same ids however it is cut."""
+    for number, item in enumerate(items, start=1):
+        if isinstance(item, Paragraph):
+            yield replace(item, number=number)
+        else:
+            yield replace(item, number=(number,))
 
 
 def _warning_of_empty_nodes(sentences: Iterable[Sentence]) -> Iterator[Sentence]:

@@ -3,17 +3,20 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from pathlib import Path
 
+from elit_bert.corpus.fitting import output_format
+from elit_bert.corpus.formats.table import format_named_by
 from elit_bert.corpus.lines import STANDARD_STREAM
 from elit_bert.corpus.resumable import write_resumably
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import PathLike, source_paths
-from elit_bert.corpus.writing import format_named_by, write_corpus
+from elit_bert.corpus.writing import write_corpus
 from elit_bert.errors import InputError
 from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE
 from elit_bert.parallel.shards import Shard
-from elit_bert.predicting.prediction import Prediction
+from elit_bert.predicting.prediction import Prediction, Stretch
 from elit_bert.progress import progress_bar
 from elit_bert.storage.atomic import write_text
 from elit_bert.storage.cache import digest, file_digest
@@ -30,8 +33,10 @@ def write_one(prediction: Prediction, output: PathLike, to: str | None) -> None:
     if reads_files and not is_stream:
         _write(prediction, files, path, to, prediction.shard)
     else:
-        sentences = prediction.run(prediction.source, prediction.shard)
-        write_corpus(_with_progress(sentences), output, to)
+        stretch = prediction.stretch(prediction.source, prediction.shard)
+        sentences = prediction.run(prediction.source, stretch, to or format_named_by(output))
+        format = _format(stretch, output, to)
+        write_corpus(_with_progress(sentences), output, format, stretch.has_header)
 
 
 def write_each(prediction: Prediction, folder: Path, to: str, force: bool) -> None:
@@ -66,12 +71,19 @@ def write_each(prediction: Prediction, folder: Path, to: str, force: bool) -> No
 def _write(
     prediction: Prediction, files: Sequence[Path], output: Path, to: str | None, shard: Shard | None
 ) -> None:
+    stretch, asked = prediction.stretch(files, shard), to or format_named_by(output)
     write_resumably(
-        lambda skip: _with_progress(prediction.run(files, shard, skip)),
+        lambda skip: _with_progress(prediction.run(files, stretch, asked, skip)),
         output,
-        to or format_named_by(output),
+        _format(stretch, output, to),
         _job(prediction, files, to, shard),
+        stretch.has_header,
     )
+
+
+def _format(stretch: Stretch, output: PathLike, to: str | None) -> str | None:
+    """None leaves the choice to the first sentence that is written."""
+    return to or (None if stretch.first is None else output_format(output, stretch.first))
 
 
 def _job(prediction: Prediction, files: Sequence[Path], to: str | None, shard: Shard | None) -> str:
@@ -80,7 +92,8 @@ def _job(prediction: Prediction, files: Sequence[Path], to: str | None, shard: S
     models = [model.folder / name for model in prediction.pipeline.models for name in names]
     choices = [
         *(options.beam, prediction.int8, options.keep_existing, options.probabilities),
-        *(prediction.limits.max_words, to, prediction.format, prediction.encoding),
+        *(prediction.limits.max_words, to, *astuple(prediction.input)),
+        [str(file) for file in files] if len(files) > 1 else None,  # They name documents.
     ]
     return digest([__version__, choices, shard, *map(file_digest, [*files, *models])])
 

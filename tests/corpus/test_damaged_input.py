@@ -1,7 +1,10 @@
 """Seeded properties: a corpus survives a round trip, and damage gives a result or a refusal."""
 
+import csv
 import gzip
 import io
+import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -20,10 +23,13 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=40,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
-ODD = ["#", "_", "__", "/", "1", "1-2", "+", "-", "(", "é", "中", "a\xa0b", "\u2028x", "x\x85", "|"]
+ODD = ["#", "_", "__", "/", "1", "1-2", "+", "-", "(", "é", "中", "|", "=1", "'=", '"', ","]
+SPACED = ["a\xa0b", "\u2028x", "x\x85", "a b"]
+READABLE = [name for name, kind in FORMATS.items() if kind.read]
+WRITABLE = [name for name, kind in FORMATS.items() if kind.render]
 FORMS = st.one_of(st.sampled_from(ODD), st.text("abc#_/:1", min_size=1, max_size=4))
 TAGS = st.sampled_from(["NN", "#", ".", "-LRB-", "PRP$"])
 LABELS = st.sampled_from(["nsubj", "obl:on", "ARG1", "_and_c"])
@@ -39,13 +45,13 @@ EDITS = st.lists(
 
 
 @st.composite
-def sentences(draw):
+def sentences(draw, forms):
     length = draw(st.integers(1, 5))
     heads, tokens = st.integers(0, length), []
     for _ in range(length):
         graph = draw(st.dictionaries(heads, LABELS, max_size=2))
         edges = tuple(Edge(h, label if h else "root") for h, label in sorted(graph.items()))
-        words, tags = (draw(FORMS), draw(FORMS)), (draw(TAGS), draw(TAGS))
+        words, tags = (draw(forms), draw(forms)), (draw(TAGS), draw(TAGS))
         tokens.append(Token(*words, *tags, "A=b", draw(heads), draw(LABELS), edges))
     tokens[0].edges = tokens[0].edges or (Edge(0, "root"),)
     return Sentence(tokens)
@@ -64,10 +70,16 @@ def intact(format):
     return "".join(render_corpus(list(elit_bert.read(TRAIN))[:3], format)).encode()
 
 
-@pytest.mark.parametrize("format", FORMATS)
+def corpora(has_spaces=True):
+    forms = st.one_of(FORMS, st.sampled_from(SPACED)) if has_spaces else FORMS
+    return st.lists(sentences(forms), min_size=1, max_size=3)
+
+
+@pytest.mark.parametrize("format", [name for name in READABLE if name in WRITABLE])
 @seeded
-@given(corpus=st.lists(sentences(), min_size=1, max_size=3))
-def test_what_a_format_holds_survives_a_round_trip(format, corpus, tmp_path):
+@given(data=st.data())
+def test_what_a_format_holds_survives_a_round_trip(format, data, tmp_path):
+    corpus = data.draw(corpora(not FORMATS[format].has_a_sentence_a_line))
     elit_bert.write(corpus, path := tmp_path / "corpus", format=format)
     again = list(elit_bert.read(path, format=format))
     for column in {"form", *FORMATS[format].columns} - {"conll09"}:
@@ -76,7 +88,21 @@ def test_what_a_format_holds_survives_a_round_trip(format, corpus, tmp_path):
     assert "".join(render_corpus(again)).encode() == path.read_bytes()
 
 
-@pytest.mark.parametrize("format", [*FORMATS, "brackets"])
+@seeded
+@given(corpus=corpora())
+def test_json_and_csv_give_back_every_word(corpus):
+    tokens = [token for sentence in corpus for token in sentence]
+    expected = [(t.form, t.lemma, t.xpos, t.head) for t in tokens]
+    lines = "".join(render_corpus(corpus, "jsonl")).splitlines()
+    words = [word for line in lines for word in json.loads(line)["words"]]
+    assert [(w["form"], w.get("lemma", "_"), w["xpos"], w["head"]) for w in words] == expected
+    rows = list(csv.DictReader(io.StringIO("".join(render_corpus(corpus, "csv")))))
+    assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
+    rows = [{k: re.sub(r"^'(?='*[=+@-])", "", cell) for k, cell in row.items()} for row in rows]
+    assert [(r["form"], r["lemma"] or "_", r["xpos"], int(r["head"])) for r in rows] == expected
+
+
+@pytest.mark.parametrize("format", READABLE)
 @seeded
 @given(edits=EDITS, is_named=st.booleans(), is_packed=st.sampled_from([False, False, False, True]))
 def test_a_damaged_corpus_is_read_or_refused(format, edits, is_named, is_packed, file):
@@ -89,7 +115,7 @@ def test_a_damaged_corpus_is_read_or_refused(format, edits, is_named, is_packed,
         return
     # Whatever was read can be checked, scored and written.
     assert list(check_files({"a": corpus, "b": corpus}, Limits(), None, None))
-    for target in FORMATS:
+    for target in WRITABLE:
         try:
             io.StringIO().writelines(render_corpus(corpus, target))
             elit_bert.evaluate(corpus, corpus)

@@ -56,7 +56,7 @@ def test_standard_input_is_detected_too():
         ("#blessed all day\n", [["#blessed", "all", "day"]]),
         ("( see above )\n", [["(", "see", "above", ")"]]),
         ("我\u3000来 了\n", [["我", "来", "了"]]),
-        ("10\xa0000 km\u2028away\n", [["10\xa0000", "km\u2028away"]]),
+        ("10\xa0000 km\u2028away\n", [["10", "000", "km", "away"]]),
         ("Rain\nfell\n\nIt\nstopped\n", [["Rain", "fell"], ["It", "stopped"]]),
         ("# sent_id = 1\nRain\tNN\n\n# newdoc\nYes\tUH\n", [["Rain"], ["Yes"]]),
         ("( (S (NP (-NONE- *)) (VP (VB Go) (-LRB- -LRB-))) )\n", [["Go", "("]]),
@@ -72,7 +72,7 @@ def test_look_alikes(text, expected, file):
         ("a/DT cat/NN\nsat/VBD down\n", "line 2: 'down' is not word/TAG"),
         ("a\tDT\ncat\nsat\tVBD\n", "line 2: expected 2"),
         ("a\tDT\ncat\tNN\nsat\tVBD\tB-VP\n", "line 3: expected 2"),
-        ("a\tDT\tB-NP\ncat\tNN\tI-NP\n", "line 1: expected 10"),
+        ("a\tDT\tB-NP\ncat\tNN\tI-NP\nsat\tVBD\n", "line 3: expected 3"),
         ("1\ta\n2\tcat\n", "line 1: expected 10"),
         ("# sent_id = 1\n1 a a DET\n", "line 2: expected 10"),
     ],
@@ -87,7 +87,7 @@ def test_writing_says_what_is_lost_or_refuses(tmp_path, caplog):
     elit_bert.convert(TRAIN, out, to="word/tag")
     assert "heads" in caplog.text and "UPOS tags" in caplog.text and pairs(out) == pairs(TRAIN)
     elit_bert.write([Sentence.from_forms(["10 000", "km"]), Sentence([])], out, format="tokenized")
-    assert out.read_text() == "10\xa0000 km\n"
+    assert out.read_text() == "10_000 km\n"
     assert "spaces within words" in caplog.text and "sentences without words" in caplog.text
     with pytest.raises(InputError, match="holds the separator"):
         elit_bert.write([Sentence([Token("a", xpos="DET_F")])], out, format="word_tag")

@@ -96,5 +96,5 @@ def test_each_kind_of_fault_is_named_once_and_only_for_conll_u(tmp_path, caplog)
     assert not caplog.text
     elit_bert.write(sentences, tmp_path / "out")
     first, second = caplog.messages
-    assert "no `# sent_id`; a word without a head" in first
+    assert "a word without a head; a word without a label" in first
     assert second.endswith("a UPOS that UD lacks (DT)")

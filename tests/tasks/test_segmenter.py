@@ -225,7 +225,7 @@ def test_plain_files_are_raw_only_with_a_segmenter(segmenter, train_small, file,
     )
 
 
-@pytest.mark.parametrize("text", ["a\tB\nc\tD\n", "and/or his/her\n", "(A (b c))\n", "# text\n"])
+@pytest.mark.parametrize("text", ["a\tb\nc\td\n", "and/or his/her\n", "(A (b c))\n", "# text\n"])
 def test_text_that_looks_like_a_corpus_is_still_text(text, segmenter, file):
     found = elit_bert.predict(file(text), segmenter)
     assert "".join(form for sentence in found for form in sentence.forms) == "".join(text.split())

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from elit_bert.corpus.limits import MAX_BRACKET_DEPTH, MAX_ROWS, MAX_SENTENCE_LENGTH
 from elit_bert.corpus.lines import Line
 from elit_bert.corpus.release_lines import REPLACEMENT, read_release_lines
 from elit_bert.corpus.sentence import Sentence, Token
@@ -17,7 +18,6 @@ _ESCAPES = {
     **{"\\/": "/", "\\*": "*"},
 }
 _ESCAPE = re.compile("|".join(map(re.escape, _ESCAPES)))
-_MAX_DEPTH = 300
 
 
 @dataclass
@@ -59,16 +59,28 @@ def read_trees(path: Path, may_be_gb: bool = True) -> Iterator[Tree]:
     return parse_trees(read_release_lines(path, may_be_gb))
 
 
+def read(lines: Iterable[Line]) -> Iterator[Sentence]:
+    return filter(len, (tree.sentence() for tree in parse_trees(lines)))
+
+
 def parse_trees(lines: Iterable[Line]) -> Iterator[Tree]:
     open_nodes: list[Tree] = []
+    brackets = length = 0  # of the open tree
     for line in lines:
         if not open_nodes and _MARKUP.fullmatch(line.text.replace(REPLACEMENT, "")):
             continue
         if open_nodes and re.fullmatch(r"\s*</?S\b[^()]*>\s*", line.text):
             break
-        for item in _ITEM.findall(line.text):
+        for item in (match[0] for match in _ITEM.finditer(line.text)):
+            brackets, length = brackets + (item == "("), length + len(item)
             if tree := _take(item, line, open_nodes):
+                brackets = length = 0
                 yield tree
+            elif brackets > MAX_ROWS or length > MAX_SENTENCE_LENGTH:
+                raise open_nodes[0].start.error(
+                    f"the tree that begins here has over {MAX_ROWS:,} nodes "
+                    f"or {MAX_SENTENCE_LENGTH:,} characters"
+                )
     if open_nodes:
         raise open_nodes[0].start.error("the tree that begins here lacks a closing bracket")
 
@@ -76,14 +88,16 @@ def parse_trees(lines: Iterable[Line]) -> Iterator[Tree]:
 def _take(item: str, line: Line, open_nodes: list[Tree]) -> Tree | None:
     """Add a bracket, label or word, and return the tree if that completes it."""
     if not open_nodes and item != "(":
-        raise line.error(f"{item!r} stands outside any tree")
+        raise line.error(f"{item[:40]!r} stands outside any tree")
     node = open_nodes[-1] if open_nodes else None
     if node is None or item == "(":
         child = Tree(line)
         if node and node.word is not None:
-            raise line.error(f"a bracket opens after the word {node.word!r}; is a ) missing?")
-        if len(open_nodes) >= _MAX_DEPTH:
-            raise open_nodes[0].start.error("the tree that begins here is never closed")
+            raise line.error(f"a bracket opens after the word {node.word[:40]!r}; is a ) missing?")
+        if len(open_nodes) >= MAX_BRACKET_DEPTH:
+            raise open_nodes[0].start.error(
+                f"the tree that begins here is never closed, or over {MAX_BRACKET_DEPTH} deep"
+            )
         if node:
             node.children.append(child)
         open_nodes.append(child)
@@ -93,7 +107,7 @@ def _take(item: str, line: Line, open_nodes: list[Tree]) -> Tree | None:
         open_nodes.pop()
         return None if open_nodes else node
     elif node.children or node.word is not None:
-        raise line.error(f"the word {item!r} has no tag of its own")
+        raise line.error(f"the word {item[:40]!r} has no tag of its own")
     elif node.label:
         node.word = item
     else:

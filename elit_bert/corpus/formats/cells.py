@@ -1,5 +1,6 @@
 """Checks and conversions of single cells, shared by the formats."""
 
+from elit_bert.corpus.limits import MAX_COLUMNS
 from elit_bert.corpus.lines import Block, Line
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
 
@@ -10,6 +11,8 @@ def is_number(text: str) -> bool:
 
 def checked_cells(line: Line, expected: int, note: str = "") -> list[str]:
     cells = line.cells()
+    if len(cells) > MAX_COLUMNS:
+        raise line.error(f"the row has over {MAX_COLUMNS:,} columns")
     if len(cells) != expected:
         raise line.error(f"expected {expected} tab-separated columns{note}, found {len(cells)}")
     if "" in cells:
@@ -22,7 +25,7 @@ def checked_cells(line: Line, expected: int, note: str = "") -> list[str]:
 
 def check_word_id(line: Line, cell: str, expected: int, flag_hint: str = "") -> None:
     if cell != str(expected):
-        cause = f"expected word ID {expected}, found {cell!r}"
+        cause = f"expected word ID {expected}, found {cell[:40]!r}"
         if cell == "1" and not flag_hint:
             cause += "; is a blank line missing before it?"
         raise line.error(cause, flag_hint)
@@ -36,7 +39,7 @@ def parse_head(line: Line, cell: str, words: int) -> int | None:
     if cell == BLANK:
         return None
     if not is_number(cell):
-        raise line.error(f"the head {cell!r} is not a number")
+        raise line.error(f"the head {cell[:40]!r} is not a number")
     if int(cell) > words:
         raise line.error(f"the head {cell} is out of range: the sentence has {words} words")
     return int(cell)

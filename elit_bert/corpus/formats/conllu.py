@@ -1,20 +1,31 @@
 """CoNLL-U, with comments, multiword ranges, empty nodes and DEPS graphs."""
 
 import re
+from collections.abc import Sequence
 
 from elit_bert.corpus.formats import cells as cell
 from elit_bert.corpus.lines import Block, Line
-from elit_bert.corpus.sentence import BLANK, Edge, ExtraRow, Sentence
+from elit_bert.corpus.sentence import BLANK, Edge, ExtraRow, Sentence, Token
 
 EXTRA_ID = re.compile(r"[0-9]+[-.][1-9][0-9]*")
 _EDGE = re.compile(r"([0-9]{1,9})(?:\.([1-9][0-9]{0,8}))?:(.+)")
 
 
 def parse(block: Block) -> Sentence:
-    sentence = cell.start_sentence(block, "conllu")
-    words = cell.count_words(block)
-    for line in block.rows:
-        cells = cell.checked_cells(line, 10)
+    width = len(block.rows[0].cells())
+    if width != 10 and all(len(line.cells()) == width for line in block.rows):
+        raise block.rows[0].error(
+            f"expected 10 tab-separated columns, found {width}",
+            "for a table of other columns pass --format columns, and for prose --format raw",
+        )
+    return parse_rows(block, [cell.checked_cells(line, 10) for line in block.rows], "conllu")
+
+
+def parse_rows(block: Block, rows: Sequence[list[str]], format: str) -> Sentence:
+    """`rows` has CoNLL-U's ten cells for each of the block's rows."""
+    sentence = cell.start_sentence(block, format)
+    words = len({cells[0] for cells in rows if cell.is_number(cells[0])})
+    for line, cells in zip(block.rows, rows, strict=True):
         if EXTRA_ID.fullmatch(cells[0]):
             sentence.extra_rows.append(ExtraRow(len(sentence), tuple(cells)))
             continue
@@ -37,22 +48,38 @@ def _parse_edges(line: Line, deps: str, words: int) -> tuple[Edge, ...]:
     for entry in deps.split("|"):
         if not (match := _EDGE.fullmatch(entry)):
             hint = "for CoNLL-X, pass --format conllx" if cell.is_number(entry) else ""
-            raise line.error(f"the DEPS entry {entry!r} is not HEAD:LABEL", hint)
+            raise line.error(f"the DEPS entry {entry[:40]!r} is not HEAD:LABEL", hint)
         cell.parse_head(line, match[1], words)
         edges.append(Edge(int(match[1]), match[3], int(match[2] or 0)))
     return tuple(edges)
 
 
 def render(sentence: Sentence) -> list[str]:
-    rows = []
-    for number, token in enumerate(sentence, start=1):
-        deps = "|".join(
-            f"{head}.{empty}:{label}" if empty else f"{head}:{label}"
-            for head, label, empty in token.edges
-        )
-        rows.append(
-            cell.word_row(number, token, token.head, token.deprel, deps or BLANK, token.misc)
-        )
+    rows = word_rows(sentence, [misc_with(token.misc, token.other) for token in sentence])
     for extra in reversed(sentence.extra_rows):
-        rows.insert(extra.position, "\t".join(extra.cells))
-    return sentence.comments + rows
+        cells = (*extra.cells[:9], misc_with(extra.cells[9], extra.other))
+        rows.insert(extra.position, "\t".join(cells))
+    return rows
+
+
+def misc_with(misc: str, other: Sequence[tuple[str, str]]) -> str:
+    """MISC is where CoNLL-U has room for a column file's further columns."""
+    if not other:
+        return misc
+    entries = [f"{name}={value}".replace("|", "\\p") for name, value in other if value != BLANK]
+    return "|".join(entries if misc == BLANK else [misc, *entries]) or BLANK
+
+
+def deps_cell(token: Token) -> str:
+    entries = (
+        f"{head}.{empty}:{label}" if empty else f"{head}:{label}"
+        for head, label, empty in token.edges
+    )
+    return "|".join(entries) or BLANK
+
+
+def word_rows(sentence: Sentence, miscs: Sequence[str]) -> list[str]:
+    return [
+        cell.word_row(number, token, token.head, token.deprel, deps_cell(token), misc)
+        for number, (token, misc) in enumerate(zip(sentence, miscs, strict=True), start=1)
+    ]

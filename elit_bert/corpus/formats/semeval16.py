@@ -1,5 +1,7 @@
 """SemEval-2016 Task 9: ten columns, with a word's row repeated once for each of its heads."""
 
+from collections import defaultdict
+
 from elit_bert.corpus.formats import cells as cell
 from elit_bert.corpus.lines import Block
 from elit_bert.corpus.sentence import BLANK, Edge, Sentence
@@ -7,7 +9,7 @@ from elit_bert.corpus.sentence import BLANK, Edge, Sentence
 
 def parse(block: Block) -> Sentence:
     sentence = cell.start_sentence(block, "semeval16")
-    words = cell.count_words(block)
+    words, edges = cell.count_words(block), defaultdict(list)
     for line in block.rows:
         cells = cell.checked_cells(line, 10)
         if cells[8:] != [BLANK, BLANK]:
@@ -19,7 +21,9 @@ def parse(block: Block) -> Sentence:
         elif cells[1] != sentence[-1].form:
             raise line.error(f"word {cells[0]} is repeated with another form, {cells[1]!r}")
         if (head := cell.parse_head(line, cells[6], words)) is not None:
-            sentence[-1].edges += (Edge(head, cells[7]),)
+            edges[len(sentence) - 1].append(Edge(head, cells[7]))
+    for index, incoming in edges.items():
+        sentence[index].edges = tuple(incoming)
     return sentence
 
 

@@ -1,88 +1,207 @@
-"""The table of formats: how each is parsed and rendered, and which columns it can hold."""
+"""The table of formats: how each is read and rendered, and which columns it can hold."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from elit_bert.corpus.formats import conll09, conllu, conllx, sdp, semeval16, tagged_text
-from elit_bert.corpus.lines import Block, Line, split_blocks
-from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.columns import COLUMNS
+from elit_bert.corpus.formats import (
+    brackets,
+    conll09,
+    conllu,
+    conllu_plus,
+    conllx,
+    csv_documents,
+    json_documents,
+    json_lines,
+    layouts,
+    sdp,
+    semeval16,
+    tagged_text,
+    word_rows,
+    word_table,
+)
+from elit_bert.corpus.formats.records import Fields, Record
+from elit_bert.corpus.lines import Block, Line, split_blocks, suffix_of
+from elit_bert.corpus.sentence import Layout, Sentence
 from elit_bert.errors import InputError
+
+Reader = Callable[[Iterable[Line]], Iterator[Sentence]]
 
 
 class Format(NamedTuple):
-    parse: Callable[[Block], Sentence]
-    render: Callable[[Sentence], list[str]]
+    read: Reader | None
+    render: Callable[[Sentence], list[str]] | None  # a sentence's lines, without its comments
     columns: set[str]
-    split: Callable[[Iterable[Line], bool], Iterator[Block]] = split_blocks
+    read_documents: Callable[[Iterable[Line], Fields], Iterator[Record]] | None = None
+    layout: Callable[[Sentence], Layout] | None = None  # where `columns` vary from file to file
     scorer: str = "ud"  # the official one of the shared task that defined the format
-    header: tuple[str, ...] = ()  # the file's first lines
-    # SDP's tools expect exactly one comment, a numeric identifier.
-    comments: Literal["any", "identifier", "none"] = "none"
+    header: Callable[[Sentence | None], str] = lambda first: ""
+    # "own": those read from this format. "identifier": the one number that SDP's tools expect.
+    # "within": `render` sees to them.
+    comments: Literal["any", "own", "identifier", "within", "none"] = "none"
+    has_a_sentence_a_line: bool = False  # with spaces between its words
+    has_blank_lines: bool = True  # between sentences
+    has_document_starts: bool = False  # -DOCSTART-
     has_extra_rows: bool = False  # multiword ranges and empty nodes
     allows_several_roots: bool = False
     has_one_label_a_pair: bool = False
+    own_suffixes: tuple[str, ...] = ()  # An output's name that ends so chooses this format.
+    other_suffixes: tuple[str, ...] = ()  # Such a name is usual for it too.
 
-    @property
-    def has_a_sentence_a_line(self) -> bool:
-        return self.split is tagged_text.split_lines
+    def held_columns(self, sentence: Sentence) -> set[str]:
+        return layouts.held_columns(self.layout(sentence)) if self.layout else self.columns
+
+
+def _blocks(
+    parse: Callable[[Block], Sentence],
+    split: Callable[[Iterable[Line]], Iterator[Block]] = split_blocks,
+) -> Reader:
+    return lambda lines: map(parse, split(lines))
 
 
 def _conll09(gold: bool) -> Format:
-    columns = {"lemma", "xpos", "feats", "head", "deprel", "conll09"}
-    parse = partial(conll09.parse, gold=gold)
-    return Format(parse, conll09.render, columns, scorer="conll09", allows_several_roots=True)
-
-
-def _sdp(year: int, further_columns: set[str], header: tuple[str, ...]) -> Format:
     return Format(
-        partial(sdp.parse, year=year),
+        _blocks(partial(conll09.parse, gold=gold)),
+        conll09.render,
+        {"lemma", "xpos", "feats", "head", "deprel", "conll09"},
+        scorer="conll09",
+        allows_several_roots=True,
+        other_suffixes=(".conll", ".conll09", ".txt"),
+    )
+
+
+def _sdp(year: int) -> Format:
+    return Format(
+        _blocks(partial(sdp.parse, year=year)),
         partial(sdp.render, year=year),
-        {"lemma", "xpos", "edges"} | further_columns,
+        {"lemma", "xpos", "edges", "frame"} if year == 2015 else {"lemma", "xpos", "edges"},
         scorer="sdp",
-        header=header,
+        header=lambda first: f"{sdp.HEADER}\n" if year == 2015 else "",
         comments="identifier",
         has_one_label_a_pair=True,
+        own_suffixes=(".sdp",) if year == 2015 else (),
+        other_suffixes=(".sdp",),
+    )
+
+
+def _sentence_a_line(
+    parse: Callable[[Block], Sentence], render: Callable[[Sentence], list[str]], columns: set[str]
+) -> Format:
+    return Format(
+        _blocks(parse, tagged_text.split_lines),
+        render,
+        columns,
+        has_blank_lines=False,
+        has_a_sentence_a_line=True,
+        other_suffixes=(".txt", ".tok", ".pos"),
+    )
+
+
+def _word_a_row(name: str, read: Reader, columns: set[str]) -> Format:
+    return Format(
+        read,
+        partial(word_rows.render, format=name),
+        columns,
+        comments="own",
+        has_document_starts=True,
+        other_suffixes=(".conll", ".txt", ".tsv", ".tab", ".iob", ".bio"),
     )
 
 
 _WORD = {"lemma", "upos", "xpos", "feats"}
 _TREE = _WORD | {"head", "deprel"}
+_ALL_OF_CONLLU = _TREE | {"edges", "misc", "other"}
 FORMATS = {
     "conllu": Format(
-        conllu.parse, conllu.render, _TREE | {"edges", "misc"}, comments="any", has_extra_rows=True
+        _blocks(conllu.parse),
+        conllu.render,
+        _ALL_OF_CONLLU,
+        comments="any",
+        has_extra_rows=True,
+        own_suffixes=(".conllu",),
+        other_suffixes=(".conll",),
+    ),
+    "conllu-plus": Format(
+        conllu_plus.read,
+        conllu_plus.render,
+        _ALL_OF_CONLLU,
+        layout=conllu_plus.layout_of,
+        header=conllu_plus.header,
+        comments="any",
+        has_extra_rows=True,
+        own_suffixes=(".conllup", ".cupt"),
+        other_suffixes=(".conll", ".conllu"),
     ),
     "conllx": Format(
-        conllx.parse,
+        _blocks(conllx.parse),
         conllx.render,
         _TREE | {"projective"},
         scorer="conllx",
         allows_several_roots=True,
+        own_suffixes=(".conllx",),
+        other_suffixes=(".conll", ".conllu"),
     ),
     "conll09": _conll09(gold=False),
     "conll09-gold": _conll09(gold=True),
-    "sdp2014": _sdp(2014, set(), header=()),
-    "sdp2015": _sdp(2015, {"frame"}, header=(sdp.HEADER,)),
-    "semeval16": Format(semeval16.parse, semeval16.render, _WORD | {"edges"}, scorer="semeval16"),
+    "sdp2014": _sdp(2014),
+    "sdp2015": _sdp(2015),
+    "semeval16": Format(
+        _blocks(semeval16.parse),
+        semeval16.render,
+        _WORD | {"edges"},
+        scorer="semeval16",
+        other_suffixes=(".conll", ".conllu"),
+    ),
+    "malt-tab": _word_a_row("malt-tab", word_rows.read_malt, {"xpos", "head", "deprel"})._replace(
+        scorer="conllx", allows_several_roots=True, own_suffixes=(".dp",)
+    ),
+    "columns": _word_a_row("columns", word_rows.read_columns, {"xpos", "other"})._replace(
+        layout=partial(word_rows.layout_of, format="columns")
+    ),
+    "two-column": _word_a_row("two-column", word_rows.read_two_columns, {"xpos"}),
     **{
-        name: Format(
+        name: _sentence_a_line(
             partial(tagged_text.parse_tagged, format=name),
             partial(tagged_text.render_tagged, format=name),
             {"xpos"},
-            tagged_text.split_lines,
         )
         for name in tagged_text.SEPARATORS
     },
-    "two-column": Format(
-        tagged_text.parse_columns, tagged_text.render_columns, {"xpos"}, tagged_text.split_columns
+    "tokenized": _sentence_a_line(tagged_text.parse_tokenized, tagged_text.render_tokenized, set()),
+    "brackets": Format(brackets.read, None, {"xpos"}),
+    "raw": Format(None, None, set()),
+    "jsonl": Format(
+        None,
+        json_lines.render,
+        {name for name, column in COLUMNS.items() if column.kind != "cells"} | {"other"},
+        read_documents=json_documents.read,
+        comments="within",
+        has_blank_lines=False,
+        has_extra_rows=True,
+        own_suffixes=(".jsonl", ".ndjson"),
     ),
-    "tokenized": Format(
-        tagged_text.parse_tokenized, tagged_text.render_tokenized, set(), tagged_text.split_lines
+    "csv": Format(
+        None,
+        word_table.render,
+        _ALL_OF_CONLLU,
+        read_documents=csv_documents.read,
+        header=word_table.header,
+        comments="within",
+        has_blank_lines=False,
+        own_suffixes=(".csv",),
     ),
 }
 # "sdp" is either year in reading, and 2015 in writing.
-INPUT_FORMATS, OUTPUT_FORMATS = (*FORMATS, "sdp", "brackets"), (*FORMATS, "sdp", "jsonl")
+INPUT_FORMATS = (*FORMATS, "sdp")
+CORPUS_FORMATS = (*(name for name, kind in FORMATS.items() if kind.read), "sdp")
+OUTPUT_FORMATS = (*(name for name, kind in FORMATS.items() if kind.render), "sdp")
+
+
+def format_named_by(path: str | Path) -> str | None:
+    suffix = suffix_of(path)
+    return next((name for name, kind in FORMATS.items() if suffix in kind.own_suffixes), None)
 
 
 def allows_several_roots(sentence: Sentence) -> bool:

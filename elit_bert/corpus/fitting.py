@@ -1,0 +1,69 @@
+"""Which format a sentence is written in, and what it needs for that."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from elit_bert.corpus.formats import layouts
+from elit_bert.corpus.formats.table import FORMATS, format_named_by
+from elit_bert.corpus.lines import suffix_of
+from elit_bert.corpus.provenance import new_document_comment
+from elit_bert.corpus.sentence import Sentence
+
+log = logging.getLogger(__name__)
+
+
+def output_format(path: str | Path, first: Sentence | None) -> str | None:
+    """That which the file's name asks for, unless the name suits the first sentence's own too."""
+    suffix, named = suffix_of(path), format_named_by(path)
+    if first is None or (named and suffix not in FORMATS[first.format].other_suffixes):
+        return named
+    if suffix and suffix not in FORMATS[first.format].other_suffixes:
+        log.warning(
+            "%s is written as %s, since %s names no format; choose one with --to",
+            path,
+            first.format,
+            suffix,
+        )
+    return first.format
+
+
+def with_room_for(
+    sentences: Iterable[Sentence], predicted: set[str], asked: str | None
+) -> Iterator[Sentence]:
+    """Move sentences to CoNLL-U if their own format has no place for what was predicted.
+
+    `asked` is the output's format, if the user has chosen one.
+    """
+    warned = False
+    for sentence in sentences:
+        if predicted <= FORMATS[sentence.format].held_columns(sentence):
+            yield sentence
+        elif sentence.format == "conllu-plus" and sentence.layout:
+            yield replace(sentence, layout=layouts.widened(sentence.layout, predicted))
+        elif asked not in (None, "conllu"):
+            yield sentence
+        else:
+            if not (warned or asked or sentence.format == "tokenized"):
+                log.warning(
+                    "%s cannot hold all that is predicted, so the result is CoNLL-U%s",
+                    sentence.format,
+                    ", with the further columns in MISC" if layouts.further_names(sentence) else "",
+                )
+                warned = True
+            yield replace(with_conllu_comments(sentence), format="conllu")
+
+
+def with_conllu_comments(sentence: Sentence) -> Sentence:
+    """Add those that CoNLL-U requires, unless the sentence was read from it and stays as it was."""
+    if sentence.source and FORMATS[sentence.format].comments == "any":
+        return sentence
+    comments = list(sentence.comments)
+    if sentence.document_start and sentence.document is not None:
+        comments.insert(0, new_document_comment(sentence.document))
+    if sentence.comment("sent_id") is None:
+        comments.append(f"# sent_id = {'-'.join(map(str, sentence.number))}")
+    if sentence.comment("text") is None:
+        comments.append(f"# text = {sentence.text}")
+    return replace(sentence, comments=comments, document_start=())

@@ -1,0 +1,76 @@
+"""Rows that hold some of CoNLL-U's columns, in any order, and others beside them."""
+
+from collections.abc import Iterable
+
+from elit_bert.corpus.formats import cells as cell
+from elit_bert.corpus.formats import conllu
+from elit_bert.corpus.lines import Block, Line
+from elit_bert.corpus.sentence import BLANK, Layout, Sentence
+
+# CoNLL-U's columns in their order, and the attribute of `Token` that holds each.
+ATTRIBUTES = {
+    **{"ID": "", "FORM": "form", "LEMMA": "lemma", "UPOS": "upos", "XPOS": "xpos"},
+    **{"FEATS": "feats", "HEAD": "head", "DEPREL": "deprel", "DEPS": "edges", "MISC": "misc"},
+}
+_XPOS = list(ATTRIBUTES).index("XPOS")
+
+
+def parse(block: Block, layout: Layout, format: str) -> Sentence:
+    rows, others = [], []
+    for number, line in enumerate(block.rows, start=1):
+        given = {"ID": str(number)} | _named_cells(line, layout)
+        rows.append([given.pop(name, BLANK) for name in ATTRIBUTES])
+        others.append(tuple(given.items()))
+    sentence = conllu.parse_rows(block, rows, format)
+    sentence.layout = layout
+    tokens, extra_rows = iter(sentence.tokens), iter(sentence.extra_rows)
+    sentence.extra_rows = []
+    for cells, other in zip(rows, others, strict=True):
+        if conllu.EXTRA_ID.fullmatch(cells[0]):
+            sentence.extra_rows.append(next(extra_rows)._replace(other=other))
+        else:
+            next(tokens).other = other
+    return sentence
+
+
+def _named_cells(line: Line, layout: Layout) -> dict[str, str]:
+    cells = cell.checked_cells(line, len(layout.names))
+    return {
+        name: value.strip(" ") or BLANK for name, value in zip(layout.names, cells, strict=True)
+    }
+
+
+def render(sentence: Sentence, layout: Layout) -> list[str]:
+    words = conllu.word_rows(sentence, [token.misc for token in sentence])
+    rows = [(row.split("\t"), token.other) for row, token in zip(words, sentence, strict=True)]
+    if "UPOS" not in layout.names:
+        for (cells, _), token in zip(rows, sentence, strict=True):
+            cells[_XPOS] = token.finest_tag
+    if "ID" in layout.names:
+        for extra in reversed(sentence.extra_rows):
+            rows.insert(extra.position, (list(extra.cells), extra.other))
+    return [
+        _row(dict(other) | dict(zip(ATTRIBUTES, cells, strict=True)), layout)
+        for cells, other in rows
+    ]
+
+
+def _row(given: dict[str, str], layout: Layout) -> str:
+    cells = [given.get(name, BLANK) for name in layout.names]
+    return ("\t" if " " in "".join(cells) else layout.separator).join(cells)
+
+
+def further_names(sentence: Sentence) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for token in sentence for name, _ in token.other))
+
+
+def held_columns(layout: Layout) -> set[str]:
+    """The attributes of `Token` that it has a place for."""
+    return {ATTRIBUTES.get(name, "other") for name in layout.names} - {"", "form"}
+
+
+def widened(layout: Layout, columns: Iterable[str]) -> Layout:
+    """With a place at the end for each of these attributes that it lacks."""
+    lacking = set(columns) - held_columns(layout)
+    added = [name for name, column in ATTRIBUTES.items() if column in lacking]
+    return layout._replace(names=(*layout.names, *added))

@@ -1,0 +1,138 @@
+"""A word a row, in columns that nothing names: word and tag, CoNLL-2003's, Malt-TAB's."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+
+from elit_bert.corpus.formats import layouts
+from elit_bert.corpus.lines import DOCUMENT_START, Block, Line, split_blocks
+from elit_bert.corpus.sampling import most, take_sample
+from elit_bert.corpus.sentence import Layout, Sentence
+
+SPAN_LABEL = re.compile(r"O|[BIESLUM]-\S+")
+_CHUNK_LABEL = re.compile(r".-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
+_KEYED_COMMENT = re.compile(r"# +([\w.:-]+( id)? *= *\S|new(doc|par) *$)")
+_WORD_AND_TAG, _MALT = ("FORM", "XPOS"), ("FORM", "XPOS", "HEAD", "DEPREL")
+
+
+def is_comment(line: Line, width: int) -> bool:
+    """`# sent_id = 1` is one, but `# sym` is a word and its tag where rows have two cells."""
+    if line.text.startswith(DOCUMENT_START):
+        return True
+    if not line.text.startswith("# ") or "\t" in line.text:
+        return False
+    return bool(_KEYED_COMMENT.match(line.text)) or len(line.cells()) != width
+
+
+def sample_rows(sample: Sequence[Line]) -> list[list[list[str]]]:
+    """The cells of each row of each sentence, leaving out whatever may be a comment."""
+    lines = [line for line in sample if not line.text.startswith(("# ", "#\t", DOCUMENT_START))]
+    runs = (run for is_blank, run in groupby(lines, lambda line: line.is_blank) if not is_blank)
+    return [[[cell.strip(" ") for cell in line.cells()] for line in run] for run in runs]
+
+
+def usual_width(sentences: Sequence[Sequence[list[str]]]) -> int:
+    widths = Counter(len(cells) for rows in sentences for cells in rows)
+    return max(widths, key=widths.__getitem__, default=2)
+
+
+def counts_its_rows(sentences: Sequence[Sequence[list[str]]]) -> bool:
+    firsts = [(cells[0], str(n)) for rows in sentences for n, cells in enumerate(rows, start=1)]
+    return ("2", "2") in firsts and most(cell == number for cell, number in firsts)
+
+
+def read_two_columns(lines: Iterable[Line]) -> Iterator[Sentence]:
+    """A sentence may lack the second column altogether."""
+    for block in _split(lines, 2):
+        yield _parse(block, Layout(_WORD_AND_TAG[: _width(block)]), "two-column")
+
+
+def read_malt(lines: Iterable[Line]) -> Iterator[Sentence]:
+    """A sentence may lack the labels, or the heads too."""
+    sample, lines = take_sample(lines)
+    for block in _split(lines, usual_width(sample_rows(sample))):
+        yield _parse(block, Layout(_MALT[: max(2, _width(block))]), "malt-tab")
+
+
+def read_columns(lines: Iterable[Line]) -> Iterator[Sentence]:
+    sample, lines = take_sample(lines)
+    names = _name_columns(sample_rows(sample))
+    blocks = split_blocks(lines) if names[0] == "ID" else _split(lines, len(names))
+    for block in blocks:
+        separator = "\t" if "\t" in block.rows[0].text else " "
+        yield _parse(block, Layout(names, separator), "columns")
+
+
+def _name_columns(sentences: Sequence[Sequence[list[str]]]) -> tuple[str, ...]:
+    """The word comes first, or after its number. The others are told by their values."""
+    width = usual_width(sentences)
+    if width <= len(_WORD_AND_TAG):
+        return _WORD_AND_TAG[:width]
+    columns = list(zip(*(c for rows in sentences for c in rows if len(c) == width), strict=True))
+    names = ["ID", "FORM"] if counts_its_rows(sentences) else ["FORM"]
+    forms, taken = columns[len(names) - 1], set(names)
+    for number, values in enumerate(columns[len(names) :], start=len(names) + 1):
+        free = (name for name in _fitting_names(values, forms) if name not in taken)
+        names.append(next(free, f"Column{number}"))
+        taken.add(names[-1])
+    return tuple(names)
+
+
+def _fitting_names(values: Sequence[str], forms: Sequence[str]) -> list[str]:
+    if most(map(SPAN_LABEL.fullmatch, values)):
+        labels = [value for value in values if value != "O"]
+        return ["Chunk"] if most(map(_CHUNK_LABEL.fullmatch, labels)) else ["NER"]
+    words = [(form, value) for form, value in zip(forms, values, strict=True) if form.isalpha()]
+    if most(form[:2].lower() == value[:2].lower() for form, value in words):
+        return ["LEMMA"]
+    return ["XPOS"] if most(map(_has_a_letter, values)) else []
+
+
+def _has_a_letter(value: str) -> bool:
+    return any(map(str.isalpha, value))
+
+
+def _split(lines: Iterable[Line], width: int) -> Iterator[Block]:
+    return split_blocks(_parted_at_documents(lines), partial(is_comment, width=width))
+
+
+def _parted_at_documents(lines: Iterable[Line]) -> Iterator[Line]:
+    """A document's start ends a sentence, even with no blank line before it."""
+    for line in lines:
+        if line.text.startswith(DOCUMENT_START):
+            yield line._replace(text="")
+        yield line
+
+
+def _width(block: Block) -> int:
+    return max(len(line.cells()) for line in block.rows)
+
+
+def _parse(block: Block, layout: Layout, format: str) -> Sentence:
+    comments, starts = [], []
+    for line, following in zip(block.comments, [*block.comments[1:], block.rows[0]], strict=False):
+        if line.text.startswith(DOCUMENT_START):
+            starts += [line.text] if following.number == line.number + 1 else [line.text, ""]
+        else:
+            comments.append(line)
+    sentence = layouts.parse(block._replace(comments=comments), layout, format)
+    sentence.document_start = tuple(starts)
+    return sentence
+
+
+def layout_of(sentence: Sentence, format: str) -> Layout:
+    """The one that it was read with, or else the format's fullest."""
+    own = sentence.layout if sentence.format == format else None
+    if format == "two-column":
+        return Layout(_WORD_AND_TAG)
+    if format == "malt-tab":
+        is_labelled = any(token.has("deprel") for token in sentence)
+        has_no_labels = own and "DEPREL" not in own.names and not is_labelled
+        return Layout(_MALT[:-1] if has_no_labels else _MALT)
+    return own or Layout((*_WORD_AND_TAG, *layouts.further_names(sentence)))
+
+
+def render(sentence: Sentence, format: str) -> list[str]:
+    return layouts.render(sentence, layout_of(sentence, format))

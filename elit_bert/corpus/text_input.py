@@ -1,0 +1,116 @@
+"""What `predict` reads: raw text, files of documents, and corpora, told apart."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from elit_bert.corpus.detection.evidence import Evidence, looks_untokenized
+from elit_bert.corpus.detection.guessing import document_format, guess_format
+from elit_bert.corpus.formats.records import Fields, as_documents
+from elit_bert.corpus.formats.table import CORPUS_FORMATS, FORMATS, INPUT_FORMATS, check_format_name
+from elit_bert.corpus.lines import Line, LineError, read_lines, source_name, suggesting_flags
+from elit_bert.corpus.paragraphs import Document, Paragraph, check_lines, split_document
+from elit_bert.corpus.reading import corpus_format, parse_lines, second_reading
+from elit_bert.corpus.sampling import take_sample
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sources import PathLike, Source, as_sentence, source_items, source_paths
+from elit_bert.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TextInput:
+    """How the user asks for the input to be read."""
+
+    format: str | None = None
+    encoding: str | None = None
+    lines: str | None = None
+    fields: Fields = field(default_factory=Fields)
+
+    def __post_init__(self) -> None:
+        check_format_name(self.format, INPUT_FORMATS)
+        check_lines(self.lines)
+        if self.lines and self.format in CORPUS_FORMATS:
+            raise InputError(f"--lines is for raw text, not for --format {self.format}")
+        if any(self.fields) and self.format in (*CORPUS_FORMATS, "raw"):
+            raise InputError(
+                f"--text-field and --id-field are for JSONL and CSV, not for --format {self.format}"
+            )
+
+    def read(
+        self, source: Source, has_segmenter: bool, assume: str | None
+    ) -> Iterator[Paragraph | Sentence]:
+        """Among several files, each one's name is part of its documents' ids."""
+        are_several = len(source_paths(source)) > 1
+        for item in source_items(source):
+            if not isinstance(item, str | Path):
+                yield as_sentence(item)
+                continue
+            with suggesting_flags():
+                sample, lines = take_sample(read_lines(item, self.encoding))
+                format = self.format or self._detect(sample, item, has_segmenter)
+                if has_segmenter and format not in (None, *CORPUS_FORMATS):
+                    yield from self._paragraphs(lines, item, str(format), are_several)
+                else:
+                    again = second_reading(item, self.encoding)
+                    with _owning_up(None if self.format else format):
+                        yield from parse_lines(lines, item, format, assume, again)
+
+    def _paragraphs(
+        self, lines: Iterator[Line], path: PathLike, format: str, is_named: bool
+    ) -> Iterator[Paragraph]:
+        name, is_empty = source_name(path), True
+        documents: Iterable[Document] = [Document(lines, name if is_named else None)]
+        if read := FORMATS[format].read_documents:
+            documents = as_documents(read(lines, self.fields), f"{name}:" if is_named else "")
+        for document in documents:
+            for paragraph in split_document(document, self.lines):
+                is_empty = False
+                yield paragraph
+        if is_empty:
+            log.warning("%s has no text", name)
+
+    def _detect(self, sample: Sequence[Line], path: PathLike, has_segmenter: bool) -> str | None:
+        if documents := document_format(sample, path, self.fields):
+            return documents
+        if has_segmenter or self.lines:
+            return self._raw_or_corpus(sample, source_name(path))
+        format = corpus_format(sample, path)
+        words = [word for line in sample for word in line.text.split()]
+        if format == "tokenized" and looks_untokenized(words):
+            log.warning(
+                "%s looks like raw text, but no model is a segmenter, so it is divided only at "
+                "spaces and line ends; add one with --model, or pass --format tokenized",
+                source_name(path),
+            )
+        return format
+
+    def _raw_or_corpus(self, sample: Sequence[Line], name: str) -> str | None:
+        format, evidence = guess_format(sample)
+        if evidence == Evidence.CLEAR and not (self.lines and format):
+            return format
+        if evidence == Evidence.NONE or self.lines:
+            return "raw"
+        chosen, other = (format, "raw") if evidence == Evidence.FAIR else ("raw", format)
+        log.warning(
+            "%s could be prose or %s, and is read as --format %s; otherwise pass --format %s",
+            name,
+            "columns" if FORMATS[str(format)].has_document_starts else "tagged words",
+            chosen,
+            other,
+        )
+        return chosen
+
+
+@contextmanager
+def _owning_up(guessed: str | None) -> Iterator[None]:
+    """A line that does not fit may show that the guess was wrong."""
+    try:
+        yield
+    except LineError as error:
+        if guessed and not error.flag_hint:
+            error.flag_hint = f"it was taken for {guessed}; if it is prose, pass --format raw"
+        raise

@@ -1,0 +1,190 @@
+"""A word a row, with columns beyond ours; and how such files are told from prose."""
+
+import pytest
+
+import elit_bert
+from elit_bert import InputError, Sentence
+from elit_bert.corpus.text_input import TextInput
+from tests.corpus.test_text_formats import SAVED_AS
+from tests.support import assert_valid_ud, tabbed
+
+CONLL_2003 = (
+    "-DOCSTART- -X- -X- O\n\nIda NNP B-NP B-PER\nsang VBD B-VP O\n\n# # O O\n1 CD B-NP O\n\n"
+    "-DOCSTART- -X- -X- O\n\nOslo NNP B-NP B-LOC\n\n"
+)
+CUPT = tabbed("""
+    # global.columns = ID FORM UPOS HEAD DEPREL PARSEME:MWE
+    # source_sent_id = . . 1
+    1-2 Don't _ _ _ *
+    1 Do AUX 3 aux *
+    2 n't PART 3 advmod *
+    3 quit VERB 0 root 1:VID
+""")
+# The text, its format, and the first word's form, lemma, XPOS, head and further columns.
+FILES = {
+    "conll2003": (
+        CONLL_2003,
+        "columns",
+        ("Ida", "_", "NNP", None, {"Chunk": "B-NP", "NER": "B-PER"}),
+    ),
+    "conll2002": (
+        "-DOCSTART- -DOCSTART- O\nDe Art O\nkat N O\n\n",
+        "columns",
+        ("De", "_", "Art", None, {"NER": "O"}),
+    ),
+    "chunks": ("A DT B-NP\nbus NN I-NP\n\n", "columns", ("A", "_", "DT", None, {"Chunk": "B-NP"})),
+    "treetagger": (
+        "Cats\tNNS\tcat\nsleep\tVBP\tsleep\n\n",
+        "columns",
+        ("Cats", "cat", "NNS", None, {}),
+    ),
+    "numbered": (
+        "# id = 1\n1\tIda\tB-PER\t-\n2\tsang\tO\t-\n\n",
+        "columns",
+        ("Ida", "_", "_", None, {"NER": "B-PER", "Column4": "-"}),
+    ),
+    "entities": (
+        "-DOCSTART-\tO\n\nIda\tB-PER\nsang\tO\n\n",
+        "two-column",
+        ("Ida", "_", "B-PER", None, {}),
+    ),
+    "malt": (
+        "#\t#\t2\n9\tCD\t0\nonly\tRB\t2\nnow\tRB\t2\n\nGo\tVB\t0\n\n",
+        "malt-tab",
+        ("#", "_", "#", 2, {}),
+    ),
+    "labelled malt": (
+        "Ida\tNNP\t2\tSUB\nsang\tVBD\t0\tROOT\n\n",
+        "malt-tab",
+        ("Ida", "_", "NNP", 2, {}),
+    ),
+    "cupt": (CUPT, "conllu-plus", ("Do", "_", "_", 3, {"PARSEME:MWE": "*"})),
+    "plus without ids": (
+        "# global.columns = FORM X:Y\n#\ta\nb\tc\n\n",
+        "conllu-plus",
+        ("#", "_", "_", None, {"X:Y": "a"}),
+    ),
+}
+
+
+def first_item(path, **options):
+    return next(TextInput(**options).read(path, has_segmenter=True, assume=None))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_is_read_and_written_back(name, file, tmp_path, caplog):
+    text, format, expected = FILES[name]
+    elit_bert.convert(file(text), tmp_path / "out")
+    assert (tmp_path / "out").read_text() == text and not caplog.text
+    sentence = first_item(file(text))
+    word = sentence[0]
+    assert sentence.format == format
+    assert (word.form, word.lemma, word.xpos, word.head, dict(word.other)) == expected
+
+
+@pytest.mark.parametrize("saved", SAVED_AS)
+@pytest.mark.parametrize("name", ["conll2003", "treetagger", "labelled malt", "cupt"])
+def test_how_it_was_saved_does_not_matter(name, saved, file):
+    text = FILES[name][0]
+    expected = [sentence.tokens for sentence in elit_bert.read(file(text))]
+    assert [s.tokens for s in elit_bert.read(file(SAVED_AS[saved](text)))] == expected
+
+
+def test_docstart_starts_a_document(file):
+    assert [(s.document, s.forms) for s in elit_bert.read(file(CONLL_2003))] == [
+        (1, ["Ida", "sang"]),
+        (1, ["#", "1"]),
+        (2, ["Oslo"]),
+    ]
+
+
+def test_the_word_hash_is_no_comment(file):
+    path = file("# sent_id = 1\n# sym\n2 num\n\nno adv\n# sym\n")
+    assert [s.forms for s in elit_bert.read(path, format="two-column")] == [["#", "2"], ["no", "#"]]
+
+
+def test_a_prediction_keeps_the_further_columns(english, file, tmp_path, caplog):
+    path, out = file(CONLL_2003), tmp_path / "out"
+    assert_valid_ud(elit_bert.predict(path, english), tmp_path / "out.conllu")
+    assert "further columns in MISC" in caplog.text
+    first, _, last = elit_bert.read(tmp_path / "out.conllu")
+    assert (first[0].misc, first[1].head, last.document) == ("Chunk=B-NP|NER=B-PER", 0, "2")
+    elit_bert.predict_to(path, out, english, to="columns")
+    assert out.read_text().startswith("-DOCSTART- -X- -X- O\n\nIda NNP B-NP B-PER\n")
+    elit_bert.predict_to(file(CUPT), out, english)
+    (sentence,) = elit_bert.read(out)
+    assert (sentence[2].xpos, sentence[2].other) == ("VB", (("PARSEME:MWE", "1:VID"),))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CUPT.replace("\t1:VID", ""), "line 6: expected 6"),
+        (CUPT.replace("FORM", "WORD"), "line 1: global.columns names no FORM"),
+        (CUPT.replace("UPOS", "HEAD"), "line 1: global.columns names a column twice"),
+        ("a\tDT\t2\nb\tNN\t0\nc\tNN\t4\n", "line 3: the head 4 is out of range"),
+        (CONLL_2003.replace("sang VBD", "sang"), "line 4: expected 4"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(text, message, file):
+    with pytest.raises(InputError, match=f"corpus.txt, {message}"):
+        list(elit_bert.read(file(text)))
+
+
+def test_files_with_other_columns_do_not_share_an_output(file, tmp_path):
+    paths = [file(CUPT, "a"), file(FILES["plus without ids"][0], "b")]
+    with pytest.raises(InputError, match="has other columns than those before it"):
+        elit_bert.convert(paths, tmp_path / "out")
+
+
+ROW = "1\tYes\t_\t_\t_\t_\t0\troot\t_\t_\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "flag"),
+    [
+        ("A\tDT\nbus\tNN\n", "two-column", "--format raw"),
+        ("A\tDT\nbus\tNN\n\n" * 10, "two-column", None),
+        ("A/DT bus/NN came/VBD\n", "word/tag", "--format raw"),
+        ("We\nleft\n.\n\nSo\n?\n", "two-column", "--format raw"),
+        ("(S (NP (PRP We)) (VP (VBD left)))\n", "conllu", None),
+        ("# a note\n" * 300 + ROW, "conllu", None),
+        ("we pron\nleft verb\n", "raw", "--format two-column"),
+        ("red green blue\none two three\n", "raw", "--format columns"),
+        ("GOOD MORNING\nTHANK YOU\n", "raw", "--format two-column"),
+        ("Ann\tWe left at noon.\nBo\tSo did we.\n", "raw", "--format two-column"),
+        ("We left early.\nThey came late.\n", "raw", None),
+        ("Our sales:\n\n1\t12\t15\t18\n2\t14\t16\t21\n\nThey rose.\n", "raw", None),
+        ("2001\t1\t2\t3\t4\t5\t6\n" * 5 + "They rose.\n", "raw", None),
+        ("# A heading\n\nimage, text, and sound\n", "raw", None),
+        ('["Hello," she said.]\n', "raw", None),
+    ],
+)
+def test_prose_is_told_from_columns_and_doubt_names_the_flag(text, format, flag, file, caplog):
+    item = first_item(file(text))
+    assert (item.format if isinstance(item, Sentence) else "raw") == format
+    assert f"otherwise pass {flag}" in caplog.text if flag else not caplog.text
+    caplog.clear()
+    assert not isinstance(first_item(file(text), format="raw"), Sentence) and not caplog.text
+
+
+def test_doubt_is_voiced_without_a_segmenter_too(file, caplog):
+    assert len(list(elit_bert.read(file("we pron x\nleft verb y\n")))) == 2
+    assert "--format tokenized or --format columns" in caplog.text
+
+
+def test_raw_text_without_a_segmenter_is_warned_of(english, file, caplog):
+    parser = english.models[-1]
+    list(elit_bert.predict(file("We met Mr. Li at home .\n"), parser))
+    list(elit_bert.predict(file("We went home.\n"), parser, format="tokenized"))
+    assert not caplog.text
+    list(elit_bert.predict(file("We went home.\n"), parser))
+    assert "no model is a segmenter" in caplog.text
+
+
+def test_tokenized_words_become_valid_conllu(english, file, tmp_path):
+    path, out = file("We\xa0left .\nThey came .\n"), tmp_path / "out.conllu"
+    assert_valid_ud(elit_bert.predict(path, english, format="tokenized"), out)
+    assert next(elit_bert.read(out)).comments == ["# sent_id = 1", "# text = We left ."]
+    elit_bert.write([*english([["We", "left"]]), *english([["Go"]])], out)
+    assert [sentence.comment("sent_id") for sentence in elit_bert.read(out)] == ["1", "2"]
