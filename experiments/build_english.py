@@ -28,8 +28,9 @@ _ABBREVIATIONS = """
 Mr. Mrs. Ms. Messrs. Mme. Mlle. Dr. Prof. Rev. Fr. Hon. Sr. Jr. Esq. St. Mt. Ft.
 Gov. Sen. Rep. Pres. Gen. Col. Lt. Maj. Capt. Sgt. Cpl. Pvt. Adm. Cmdr. Supt.
 Inc. Ltd. Corp. Co. Bros. Dept. Univ. Assn. Ave. Blvd. Rd. Ph.D. M.Sc. B.Sc.
-Jan. Feb. Apr. Aug. Sep. Sept. Oct. Nov. Dec. Calif. Conn. Fla. Mich. Minn. Tenn.
-Fig. Figs. fig. figs. Eq. Eqs. eq. Ref. Refs. Sec. Ch. Vol. vol. vols. Nos. p. pp. eds.
+Jan. Feb. Mar.0 Apr. Aug. Sep. Sept. Oct. Nov. Dec. Calif. Conn. Fla. Mich. Minn. Tenn.
+Fig. Figs. fig. figs. Eq. Eqs. eq. Ref. Refs. Sec. Ch. Vol. vol. vols. p. pp. eds.
+No.0 no.0 Nos. Art.0
 al. cf. Cf. e.g. E.g. i.e. I.e. viz. vs. v. etc. approx. ca. ibid. a.m. p.m.
 """
 _SEGMENTER = {"head.abbreviations": " ".join(_ABBREVIATIONS.split())}

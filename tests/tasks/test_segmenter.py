@@ -18,6 +18,7 @@ from elit_bert.tasks.segmenter.boundaries import (
     find_tokens,
     keep_abbreviations,
     keep_closing_marks,
+    set_symbols_apart,
 )
 from elit_bert.tasks.segmenter.examples import raw_paragraphs
 from elit_bert.tasks.segmenter.lexicon import INITIAL, Lexicon
@@ -71,10 +72,10 @@ def test_clusters_and_addresses_are_one_atom(whole):
 
 
 def atoms_of(text):
-    """Labelled as by a network that cuts everywhere, and ends a sentence at each period."""
+    """Labelled as by a network that cuts everywhere, and ends a sentence at each `.` and `!`."""
     labels = as_tokens(text, atoms := find_atoms(text))
     for atom in labels:
-        atom.xpos, atom.deprel = WHOLE, LAST if atom.form == "." else INSIDE
+        atom.xpos, atom.deprel = WHOLE, LAST if atom.form in ".!" else INSIDE
     return atoms, labels
 
 
@@ -86,6 +87,9 @@ def atoms_of(text):
         ("See Fig. 3.", "See Fig. 3 ."),
         ("Take plan B. The end.", "Take plan B . | The end ."),
         ("So do I. Lee too.", "So do I . | Lee too ."),
+        ("No. Lee is No. 1.", "No . | Lee is No. 1 ."),
+        ('"Go!" he said. "Go!" I ran.', '" Go ! " he said . | " Go ! " | I ran .'),
+        ("Go. ! Then rest.", "Go . | ! Then rest ."),
         ("Ask Ann I. Lee.", "Ask Ann I. Lee ."),
         ('("Go.") I ran. "No."', '( " Go . " ) | I ran . | " No . "'),
     ],
@@ -93,10 +97,19 @@ def atoms_of(text):
 def test_abbreviations_and_closing_marks_overrule_the_network(text, expected):
     known = {"abbreviations": ["Mrs", "Ph.D", INITIAL], "openers": ["The", "I"]}
     atoms, labels = atoms_of(text)
-    keep_abbreviations(labels, Lexicon(known, ["Fig."]))
+    keep_abbreviations(labels, Lexicon(known, ["Fig.", "No.0"]))
     keep_closing_marks(labels)
     found = find_sentences(list(find_tokens(atoms, labels, False)), 1000)
     assert " | ".join(" ".join(text[t.start : t.end] for t in s) for s in found) == expected
+
+
+def test_a_symbol_that_training_never_joined_is_a_token():
+    atoms, labels = atoms_of(text := "e-mail\u20142020")
+    for atom in labels:
+        atom.xpos = INSIDE
+    set_symbols_apart(labels, Lexicon({"pairs within": ["x\t-"]}))
+    found = [text[start:end] for start, end, _ in find_tokens(atoms, labels, False)]
+    assert found == ["e-mail", "\u2014", "2020"]
 
 
 def test_a_treebank_shows_its_abbreviations():

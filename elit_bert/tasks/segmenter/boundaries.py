@@ -13,6 +13,7 @@ from elit_bert.tasks.segmenter.splits import INSIDE, LAST, WHOLE
 END_MARGIN = "end"  # in an atom's `probabilities`: the log odds that a sentence ends with it
 # So many tokens without an end are no sentence, but speech or a list. They are broken into pieces.
 _RUN_ON, _LONGEST_PIECE = 300, 80
+_QUOTES = ("'", '"', "»")
 
 
 class Found(NamedTuple):
@@ -26,9 +27,11 @@ class Found(NamedTuple):
 def keep_abbreviations(labels: Sequence[Token], lexicon: Lexicon) -> None:
     """An abbreviation keeps its period, and its sentence goes on, unless an opener follows."""
     for index, period in enumerate(labels[:-1]):
-        if period.form != "." or (written := stem(labels, index)) not in lexicon.abbreviations:
+        if period.form != ".":
             continue
         start, following = stem_start(labels, index), labels[index + 1].form
+        if not lexicon.abbreviates(written := stem(labels, index), following):
+            continue
         if period.upos == JOINED and following not in ",;:":
             continue
         # "I." may be an initial only within a name.
@@ -41,14 +44,28 @@ def keep_abbreviations(labels: Sequence[Token], lexicon: Lexicon) -> None:
             period.xpos, period.deprel = WHOLE, INSIDE
 
 
+def set_symbols_apart(labels: Sequence[Token], lexicon: Lexicon) -> None:
+    """A symbol that no training token joins to anything is a token, unless it is doubled."""
+    for atom, following in pairwise(labels):
+        is_joined = atom.xpos == INSIDE and atom.form != following.form
+        if is_joined and any(map(lexicon.stands_alone, (atom.form, following.form))):
+            atom.xpos = WHOLE
+
+
 def keep_closing_marks(labels: Sequence[Token]) -> None:
-    """A quotation mark or bracket that closes right after a sentence's end belongs to it."""
+    """A quotation mark or bracket that closes right after a sentence's end belongs to it.
+
+    If lower case follows, the sentence goes on: "Stop!" he cried.
+    """
     for index, (atom, mark) in enumerate(pairwise(labels)):
         if atom.deprel == LAST and atom.upos == JOINED:
             opens = mark.upos == JOINED and labels[index + 2].form[0].isalnum()
             is_bracket = unicodedata.category(mark.form[0]) == "Pe"
-            if is_bracket or (mark.form in ("'", '"', "»") and not opens):
+            if is_bracket or (mark.form in _QUOTES and not opens):
                 atom.deprel, mark.deprel = INSIDE, LAST
+        is_quoted_end = atom.form in ("!", "?") and atom.upos == JOINED and mark.form in _QUOTES
+        if is_quoted_end and any(after.form.islower() for after in labels[index + 2 : index + 3]):
+            mark.deprel = INSIDE
 
 
 def find_tokens(
@@ -68,7 +85,8 @@ def find_tokens(
 def find_sentences(tokens: Sequence[Found], max_words: int) -> Iterator[Sequence[Found]]:
     start, most = 0, max(1, max_words // 2)  # Some tokens are several words.
     for stop, token in enumerate(tokens, start=1):
-        if token.label.deprel == LAST or stop == len(tokens):
+        is_bullet = stop - start == 1 == token.end - token.start and not token.label.form.isalnum()
+        if (token.label.deprel == LAST and not is_bullet) or stop == len(tokens):
             is_run_on = stop - start > min(_RUN_ON, max_words)
             longest = min(_LONGEST_PIECE, most) if is_run_on else stop - start
             while stop - start > longest:

@@ -26,10 +26,19 @@ class Lexicon:
             labels.get(part, ()) for part in _PARTS
         )
         self._pairs = dict.fromkeys(across, "across") | dict.fromkeys(within, "within")
-        self.abbreviations = {*abbreviations, *(word.removesuffix(".") for word in listed)}
+        self._abbreviations = {*abbreviations, *(word.removesuffix(".") for word in listed)}
+        self._joined = {form for pair in within for form in pair.split()}
         self.openers = set(openers)
         self._lower_case = set(lower_case)
         self._endings = dict(entry.split("\t", 1) for entry in endings)
+
+    def abbreviates(self, written: str, following: str) -> bool:
+        """A listed `No.0` is an abbreviation only before a number."""
+        known = self._abbreviations
+        return written in known or (following.isdecimal() and f"{written}.0" in known)
+
+    def stands_alone(self, form: str) -> bool:
+        return bool(self._joined) and not form[0].isalnum() and form not in self._joined
 
     def add_hints(self, atoms: Sequence[Token]) -> None:
         for index, atom in enumerate(atoms):
@@ -42,7 +51,7 @@ class Lexicon:
     def _role(self, atoms: Sequence[Token], index: int) -> str:
         form = atoms[index].form
         if form == ".":
-            return "abbreviates" if stem(atoms, index) in self.abbreviations else "period"
+            return "abbreviates" if stem(atoms, index) in self._abbreviations else "period"
         if form in self.openers:
             return "opener"
         return "common" if form[0].isupper() and form.lower() in self._lower_case else "other"
