@@ -1,52 +1,49 @@
 """Spread calls over Dask workers, and get their results in order."""
 
 import logging
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from logging.handlers import BufferingHandler
-from pkgutil import resolve_name
-from typing import Any
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any
 
 from elit_bert.errors import ElitBertError, InputError
-from elit_bert.parallel.threads import set_threads, usable_cpus
+from elit_bert.parallel.threads import usable_cpus
+
+if TYPE_CHECKING:
+    from elit_bert.parallel.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
 
-_CALLS_A_WORKER = 2  # in flight, so that none waits and the input still streams
+_CALLS_A_WORKER = 2  # under way, so that none waits and the input still streams
 _CONNECT_SECONDS = 20
-_ONE_AT_A_TIME = threading.Lock()  # A worker may have several threads, but MXNet bears one.
 
 
 class Cluster:
-    def __init__(self, client: Any, threads: int | None, is_local: bool) -> None:
-        self._client, self._threads, self.is_local = client, threads, is_local
+    def __init__(self, dispatcher: "Dispatcher", threads: int | None, is_local: bool) -> None:
+        self._dispatcher, self._threads, self.is_local = dispatcher, threads, is_local
 
     def map(
         self, function: str, work: Iterable[Any], *arguments: Any, at_once: bool = False
     ) -> Iterator[Any]:
-        """Yield `function(*arguments, item)` for each item. Dask repeats a dead worker's calls.
+        """Yield `function(*arguments, item)` for each item. A dead worker's call is repeated.
 
-        `function` is `module:name`, so that a worker sets its threads before it imports MXNet.
-        `at_once` suits few calls of very different lengths.
+        `function` is `module:name`. `at_once` suits few calls of very different lengths.
         """
-        waiting: deque[Any] = deque()
+        waiting: deque[Future[Any]] = deque()
         for item in work:
-            call = (function, self._threads, (*arguments, item))
-            waiting.append(self._client.submit(_call, _Opaque(call), pure=False))
-            limit = _CALLS_A_WORKER * max(1, len(self._client.nthreads()))
+            waiting.append(self._dispatcher.submit(function, (*arguments, item), self._threads))
+            limit = _CALLS_A_WORKER * max(1, len(self._dispatcher.workers))
             if not at_once and len(waiting) >= limit:
-                yield _collect(waiting.popleft())
+                yield self._collect(waiting.popleft())
         while waiting:
-            yield _collect(waiting.popleft())
+            yield self._collect(waiting.popleft())
 
-
-class _Opaque:
-    """Dask would search plain arguments for tasks of its own, and rebuild their containers."""
-
-    def __init__(self, content: Any) -> None:
-        self.content = content
+    def _collect(self, answer: Future[Any]) -> Any:
+        result, warnings = self._dispatcher.result(answer)
+        for warning in warnings:
+            log.warning("%s", warning)
+        return result
 
 
 @contextmanager
@@ -62,54 +59,40 @@ def open_cluster(
     if workers is not None and workers < 1:
         raise InputError(f"--workers must be at least 1, not {workers}")
     try:
-        from distributed import Client, LocalCluster
+        from distributed import Client
     except ImportError:
         raise ElitBertError(
             "--scheduler and --workers need Dask: pip install distributed"
         ) from None
+    from elit_bert.parallel.dispatcher import Dispatcher
+
     with ExitStack() as stack:
         address = scheduler
         if workers is not None:
             threads = threads or max(1, usable_cpus() // workers)
-            local = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
-            address = stack.enter_context(
-                LocalCluster(
-                    n_workers=workers, threads_per_worker=1, silence_logs=logging.ERROR, **local
-                )
-            )
+            address = stack.enter_context(_start_workers(workers))
         try:
-            client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS))
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ElitBertError(f"cannot reach the scheduler at {scheduler}: {error}") from None
-        if not client.nthreads():
-            log.info("waiting for the scheduler's first worker")
-        yield Cluster(client, threads, is_local=scheduler is None)
+        stack.enter_context(closing(client))
+        dispatcher = stack.enter_context(closing(Dispatcher(client)))
+        yield Cluster(dispatcher, threads, is_local=scheduler is None)
 
 
-def _call(call: _Opaque) -> tuple[Any, list[str]]:
-    """The result, with the warnings that the user should see."""
-    function, threads, arguments = call.content
-    with _ONE_AT_A_TIME:
-        set_threads(threads)
-        logger, warnings = logging.getLogger("elit_bert"), BufferingHandler(10**9)
-        warnings.setLevel(logging.WARNING)
-        logger.addHandler(warnings)
-        try:
-            result = resolve_name(function)(*arguments)
-        finally:
-            logger.removeHandler(warnings)
-        return result, [record.getMessage() for record in warnings.buffer]
+def _start_workers(count: int) -> Any:
+    import dask
+    from distributed import LocalCluster
 
-
-def _collect(future: Any) -> Any:
-    from distributed import KilledWorker
-
-    try:
-        result, warnings = future.result()
-    except KilledWorker:
-        raise ElitBertError(
-            "several workers died on the same piece of work; give them more memory"
-        ) from None
-    for warning in warnings:
-        log.warning("%s", warning)
-    return result
+    # A nanny writes these into our own environment, which would leave this process one thread.
+    variables = dask.config.get("distributed.nanny.pre-spawn-environ")
+    unset = dict.fromkeys(name for name in variables if name.endswith("_NUM_THREADS"))
+    with dask.config.set({"distributed.nanny.pre-spawn-environ": variables | unset}):
+        return LocalCluster(
+            n_workers=count,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            memory_limit=0,
+            silence_logs=logging.ERROR,
+        )

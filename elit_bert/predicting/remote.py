@@ -16,8 +16,7 @@ from elit_bert.parallel.cluster import Cluster
 from elit_bert.runtimes import open_runtime, worker_device
 from elit_bert.storage.cache import file_digest
 
-# Folder, BERT if it has moved, int8, and the weights' digest, since a worker outlives a job. It is
-# a plain tuple: a class from here would make a worker import NumPy before it sets its threads.
+# Folder, BERT if it has moved, int8, and the weights' digest, since a worker outlives a job.
 _Place = tuple[Path, str | None, bool, str]
 
 

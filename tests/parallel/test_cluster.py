@@ -10,56 +10,90 @@ import time
 
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster
 
 import elit_bert
+from elit_bert import ElitBertError
 from elit_bert.cli.main import main
-from elit_bert.models import pipeline
+from elit_bert.models import streaming
+from elit_bert.parallel import dispatcher
+from elit_bert.parallel.cluster import open_cluster
+from elit_bert.parallel.threads import usable_cpus
 from elit_bert.training.network_stage import NetworkStage
 from tests.models.test_models import NO_DROPOUT
-from tests.support import DEV, TEST, TRAIN
+from tests.stored.make import FOLDER
+from tests.support import DEV, ROOT, TEST, TRAIN
 from tests.training.test_training import weights
 
+STORED = FOLDER / "format2"
 
-@pytest.fixture
-def cluster(tmp_path):
-    """A real scheduler and two workers: its address, and the workers' processes."""
+
+@pytest.fixture(scope="module")
+def running_cluster(tmp_path_factory):
+    """A real scheduler, and two workers as dask-jobqueue starts them."""
 
     def start(role, *arguments):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1"]
         command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        command += ["--scheduler-file", tmp_path / "scheduler.json", *arguments]
-        environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        return subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
+        command += ["--scheduler-file", path, *arguments]
+        return subprocess.Popen(
+            command, env=environment, cwd=ROOT, stderr=subprocess.DEVNULL, start_new_session=True
+        )
 
-    processes = [start("scheduler", "--port", "0")]
-    processes += [start("worker", "--no-nanny", "--nthreads", "2") for _ in range(2)]
+    folder = tmp_path_factory.mktemp("cluster")
+    path = folder / "scheduler.json"
+    environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    environment |= {"ELIT_BERT_CACHE": str(folder), "DASK_TEMPORARY_DIRECTORY": str(folder)}
+    processes = [
+        start("scheduler", "--port", "0"),
+        start("worker", "--nanny", "--nworkers=2", "--nthreads=2", "--memory-limit=3GB"),
+    ]
     try:
-        while not (path := tmp_path / "scheduler.json").exists() or not path.stat().st_size:
-            assert processes[0].poll() is None
-            time.sleep(0.05)
-        yield json.loads(path.read_text())["address"], processes[1:]
+        with Client(scheduler_file=path, timeout=120, set_as_default=False) as client:
+            yield client
     finally:
         for process in processes:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def test_the_output_is_the_same_when_a_worker_is_killed(cluster, train_small, file, monkeypatch):
-    address, workers = cluster
-    monkeypatch.setattr(pipeline, "CHUNK_WORDS", 100)
-    models = [train_small("segmenter", out="segmenter"), train_small("joint")]
-    text = file("".join(f"The {n} dogs ran. We left at {n % 7}.\n\n" for n in range(300)))
-    stream = elit_bert.predict(text, models, scheduler=address)
-    found = [next(stream) for _ in range(100)]
-    workers[0].send_signal(signal.SIGKILL)
-    assert [*found, *stream] == list(elit_bert.predict(text, models))
+@pytest.fixture
+def cluster(running_cluster):
+    """Its address, once the nanny has replaced any worker that was killed."""
+    running_cluster.wait_for_workers(2, timeout=120)
+    return running_cluster.scheduler.address
+
+
+def test_a_worker_takes_one_call_at_a_time_and_gives_it_all_its_cores(cluster, tmp_path):
+    (folder := tmp_path / "calls").mkdir()
+    with open_cluster(cluster, None, None) as workers:
+        function = "tests.parallel.calls:wait_for_the_others"
+        long, *short = workers.map(function, range(6), folder, 6, at_once=True)
+    assert long[0] not in {process for process, _ in short}
+    assert all(threads == {min(2, usable_cpus())} for _, threads in [long, *short])
+
+
+def test_workers_that_are_short_of_memory_are_not_waited_for(monkeypatch):
+    monkeypatch.setattr(dispatcher, "_PAUSE_SECONDS", 0.5)
+    options = {"n_workers": 1, "processes": False, "dashboard_address": None, "host": "127.0.0.1"}
+    with (
+        LocalCluster(protocol="tcp://", memory_limit="10MB", **options) as small,
+        Client(small) as client,
+    ):
+        while any(w["status"] != "paused" for w in client.scheduler_info()["workers"].values()):
+            time.sleep(0.05)
+        with (
+            open_cluster(small.scheduler_address, None, None) as workers,
+            pytest.raises(ElitBertError, match="near its memory limit"),
+        ):
+            list(workers.map("builtins:abs", [1]))
 
 
 def test_a_worker_reports_wrong_input_and_runs_experiments(
     cluster, tiny_profile, train_small, file, tmp_path, capsys
 ):
     train_small("tree", preset="paper")
-    spread = ["--scheduler", cluster[0]]
+    spread = ["--scheduler", cluster, "--threads=1"]
     assert main(["predict", str(file("We left")), "--model", str(tmp_path / "model"), *spread]) == 2
     assert '"We left" has no lemmas' in capsys.readouterr().err
     assert main(["reproduce", "--only", "table4", *spread]) == 0
@@ -68,13 +102,42 @@ def test_a_worker_reports_wrong_input_and_runs_experiments(
     assert len(list((tmp_path / "results/quick").glob("tree-*.json"))) == 6
 
 
+def test_shards_on_workers_join_into_the_whole(cluster, runtime, monkeypatch):
+    monkeypatch.setattr(streaming, "CHUNK_WORDS", 30)
+    model, options = STORED / "graph", {"scheduler": cluster, "runtime": runtime, "threads": 1}
+    parts = [elit_bert.predict(DEV, model, shard=f"{n}/2", **options) for n in (1, 2)]
+    assert [*parts[0], *parts[1]] == list(elit_bert.predict(DEV, model, runtime=runtime))
+
+
+def test_the_output_is_the_same_when_the_workers_are_killed(
+    cluster, running_cluster, file, monkeypatch
+):
+    monkeypatch.setattr(streaming, "CHUNK_WORDS", 100)
+    models = [STORED / "segmenter", STORED / "joint-tagging"]
+    text = file("".join(f"The {n} dogs ran. We left at {n % 7}.\n\n" for n in range(300)))
+    stream = elit_bert.predict(text, models, scheduler=cluster, threads=1)
+    found = [next(stream) for _ in range(100)]
+    for process in running_cluster.run(os.getpid).values():
+        os.kill(process, signal.SIGKILL)  # Their nannies start new ones.
+    assert [*found, *stream] == list(elit_bert.predict(text, models))
+
+
+def test_a_pipeline_works_in_the_users_own_tasks(cluster, running_cluster, runtime):
+    pipeline = elit_bert.load([STORED / "segmenter", STORED / "graph"], runtime=runtime)
+    texts = [f"We left at {number}." for number in range(8)]
+    tasks = running_cluster.map(pipeline, texts)
+    assert running_cluster.gather(tasks) == list(map(pipeline, texts))
+
+
 def test_local_workers_fill_the_same_cache(bert, tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
     contents = []
     for name, options in (("alone", {}), ("spread", {"workers": 2})):
         monkeypatch.setenv("ELIT_BERT_CACHE", str(tmp_path / name))
         assert elit_bert.embed([TRAIN, DEV], bert, **options) == 92
         contents += [np.load(path) for path in (tmp_path / name).rglob("*.npy")]
     np.testing.assert_allclose(*contents, atol=1e-5)
+    assert "OPENBLAS_NUM_THREADS" not in os.environ  # The nannies have left our threads alone.
 
 
 def test_shards_of_a_file_join_into_the_whole(train_small, tmp_path, capsys):

@@ -1,5 +1,6 @@
 """Runs on Dask workers, which share the results folder, the corpora and the caches."""
 
+import gc
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -35,3 +36,4 @@ def run_job(
 ) -> None:
     os.environ.update(variables)
     make_runner(worker_device(device)).run(job)
+    gc.collect()  # The run's networks would otherwise count against the worker's memory limit.
