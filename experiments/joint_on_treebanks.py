@@ -1,6 +1,6 @@
 """What `train joint` reaches from word forms with its defaults, and the graph parser on SemEval.
 
-Run it on an idle machine, since a time limit decides how far training gets.
+Run it on an idle machine, since a time limit decides how far training gets on the larger corpora.
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import elit_bert
-from common import files_of, minutes, splits_of, start
+from common import SMALL_TREEBANKS, files_of, minutes, splits_of, start
 from elit_bert.reproduce import datasets
 from elit_bert.reproduce.datasets import Dataset
 from speed.sides import Side, peer_model, score, write_columns
@@ -28,6 +28,7 @@ RUNS = {
     "ewt": Run(datasets.EWT_AND_PUD),
     "gsd": Run(datasets.GSD),
     "cltt": Run(CLTT),
+    **{name: Run(dataset) for name, dataset in SMALL_TREEBANKS.items()},
     "news": Run(datasets.NEWS, "graph"),
     "text": Run(datasets.TEXT, "graph"),
 }
@@ -37,7 +38,9 @@ def train_and_score(name: str, arguments: argparse.Namespace) -> None:
     (dataset, task), folder = RUNS[name], arguments.results / name
     splits = splits_of(dataset)
     train, dev = splits.parts["train"], splits.parts["dev"]
-    elit_bert.train(task, train, folder, dev=dev, max_minutes=arguments.max_minutes)
+    settings = {"training.epochs": arguments.epochs} if arguments.epochs else {}
+    limit = None if name in SMALL_TREEBANKS else arguments.max_minutes
+    elit_bert.train(task, train, folder, dev=dev, settings=settings, max_minutes=limit)
     print(f"{name}: {minutes(folder):.1f} minutes", splits.note)
     for int8 in (False, True) if name == "ewt" else (False,):
         model = elit_bert.load(folder, int8=int8)
@@ -64,7 +67,8 @@ def main() -> None:
     names = [*RUNS, "cltt-udpipe"]
     parser = start(__doc__)
     parser.add_argument("--runs", nargs="+", choices=names, default=names)
-    parser.add_argument("--max-minutes", type=float, default=20)
+    parser.add_argument("--max-minutes", type=float, default=20, help="not for small ones")
+    parser.add_argument("--epochs", type=int, help="in place of the preset's")
     arguments = parser.parse_args()
     for name in arguments.runs:
         if name in RUNS:

@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from heapq import nlargest
 from itertools import product
 from typing import TypeVar
 
@@ -19,11 +20,12 @@ from elit_bert.heads.lexicon import DIGIT, Reading
 Value = TypeVar("Value", bound=Hashable)
 _NO_EDIT: Edit = (0, "")
 # The weights of log-probabilities, and then bonuses. They were fitted on dev files.
-_CASING, _FRONT, _BACK = 0.5, 0.15, 0.35  # by the network
-_BEGINNING, _ENDING, _LEMMA_ENDING = 0.3, 0.17, 0.3  # by analogy
+_CASING, _FRONT, _BACK = 0.4, 0.05, 0.2  # by the network
+_BEGINNING, _ENDING, _LEMMA_ENDING = 0.3, 0.24, 0.3  # by analogy
 _KNOWN_LEMMA, _SEEN_ONCE = 2.2, 0.5
 _SURE = 0.98  # Most words need no weighing: the network is this sure, and of nothing surprising.
-_REACH = 9.0  # A choice whose log-probability lies so far below the best one's is not tried.
+_REACH = 11.0  # A choice whose log-probability lies so far below the best one's is not tried.
+_MOST_TRIED = 5  # for each part of a script
 _SMOOTHING = 2.0  # how many words of a longer affix weigh as much as the shorter affix
 _LEMMA_ENDING_SIZE = 4
 
@@ -153,8 +155,8 @@ class _Part:
 
     def likely(self, scores: list[float], values: Iterable[Value]) -> list[Value]:
         scored = {value: scores[self.place(value)] for value in values}
-        floor = max(scored.values(), default=0) - self._weight * _REACH
-        return [value for value, score in scored.items() if score >= floor]
+        best = nlargest(_MOST_TRIED, scored, key=scored.__getitem__)
+        return [value for value in best if scored[best[0]] - scored[value] < self._weight * _REACH]
 
 
 class _Analogy:
