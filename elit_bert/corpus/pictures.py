@@ -1,12 +1,10 @@
 """Where drawings go."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from elit_bert.corpus.lines import STANDARD_STREAM
-from elit_bert.corpus.writing import write_texts
+from elit_bert.corpus.writing import is_terminal, write_texts
 from elit_bert.drawing.picture import Picture
 from elit_bert.drawing.svg import draw_page, draw_svg
 from elit_bert.drawing.terminal import draw_text
@@ -26,10 +24,5 @@ def write_pictures(
     elif to == "svg":
         write_texts([draw_svg(pictures)], path)
     else:
-        colour = path == STANDARD_STREAM and _is_terminal() and not os.environ.get("NO_COLOR")
+        colour = is_terminal(path) and not os.environ.get("NO_COLOR")
         write_texts((draw_text(picture, colour) for picture in pictures), path)
-
-
-def _is_terminal() -> bool:
-    """What stands in for standard output may have no method but `write`."""
-    return hasattr(sys.stdout, "isatty") and sys.stdout.isatty()

@@ -20,6 +20,7 @@ from elit_bert.corpus.provenance import PROVENANCE
 from elit_bert.corpus.sentence import BLANK, Edge, Sentence
 from elit_bert.corpus.validity import Validator
 from elit_bert.errors import InputError
+from elit_bert.escaping import visible
 from elit_bert.storage.atomic import atomic_path
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,16 @@ def write_corpus(
         chosen, every = choose_format(sentences, path, format)
         yield from render_corpus(every, chosen, has_header=has_header)
 
-    write_texts(texts(), path)
+    write_texts(map(_for_terminal, texts()) if is_terminal(path) else texts(), path)
+
+
+def is_terminal(path: str | Path) -> bool:
+    """A stream that stands in for standard output need have no more than `write`."""
+    return path == STANDARD_STREAM and getattr(sys.stdout, "isatty", bool)()
+
+
+def _for_terminal(text: str) -> str:
+    return visible(text.replace("\r\n", "\n"), keep="\t\n")
 
 
 def choose_format(

@@ -41,6 +41,13 @@ def test_a_command_shows_words_labels_and_names_escaped(command, file, tmp_path,
     assert_escaped("".join(capsys.readouterr()))
 
 
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_a_corpus_is_escaped_only_on_a_terminal(is_terminal, file, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: is_terminal)
+    elit_bert.convert(file(ROW), "-")
+    assert ROW.replace(ACTING, SHOWN if is_terminal else ACTING) in capsys.readouterr().out
+
+
 def test_a_surplus_argument_is_escaped(capsys):
     with pytest.raises(SystemExit):
         main(["evaluate", "gold", "system", ACTING])
