@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from elit_bert.errors import InputError
+from elit_bert.errors import ElitBertError, InputError
 from elit_bert.models.description import WEIGHTS_FILE, Description, read_description
 from elit_bert.models.model import Model
 from elit_bert.models.network_model import NetworkModel
@@ -33,6 +33,10 @@ def load_model(
         model = _build(description, sources, runtime)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"the model in {folder} is damaged: {error}") from None
+    except MemoryError as error:
+        raise ElitBertError(
+            f"there is too little memory for the model in {folder}: {error}"
+        ) from None
     return with_stored_weights(model, folder)
 
 

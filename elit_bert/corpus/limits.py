@@ -1,4 +1,4 @@
-"""Every limit on text and corpora. docs/formats.md has the same list, as a table."""
+"""Every limit on text, corpora and models. docs/formats.md has the same list, as a table."""
 
 import logging
 from collections.abc import Iterable
@@ -23,6 +23,15 @@ MAX_COMMENTS = 10_000  # lines before one sentence
 MAX_COLUMNS = 10_000  # SDP has one for each predicate.
 MAX_JSON_DEPTH = 100
 MAX_BRACKET_DEPTH = 300
+
+# For what a model's files declare: a network is built by these before its weights can refute them.
+MAX_DESCRIPTION_BYTES = 250_000_000  # of model.json, which holds the vocabularies
+MAX_LAYERS = 100
+MAX_LAYER_SIZE = 32_768  # units, or the width of a vector
+MAX_TABLE_ROWS = 10_000_000  # an encoder's pieces or positions, or a character model's characters
+# Some tables grow with the square of these two.
+MAX_ARC_LABELS = 10_000
+MAX_PARSER_LABELS = 5_000  # a transition parser's tags and labels together
 
 ON_ERROR = ("stop", "pass")
 UNPARSED = "# unparsed = "

@@ -4,8 +4,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from elit_bert.config import Config, validated
+from elit_bert.config import Config, flatten, validated
+from elit_bert.corpus.limits import (
+    MAX_ARC_LABELS,
+    MAX_DESCRIPTION_BYTES,
+    MAX_LAYER_SIZE,
+    MAX_LAYERS,
+    MAX_PARSER_LABELS,
+)
 from elit_bert.errors import InputError
+from elit_bert.inputs.declared_sizes import check_size
 from elit_bert.storage.atomic import read_json
 
 FORMAT_VERSION = 2
@@ -35,6 +43,7 @@ def read_description(folder: Path) -> Description:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
         raise InputError(f"{folder} is not a model: it has no {DESCRIPTION_FILE}")
+    check_size(path, "its size in bytes", path.stat().st_size, MAX_DESCRIPTION_BYTES, least=0)
     stored = read_json(path)
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if not isinstance(version, int):
@@ -44,4 +53,21 @@ def read_description(folder: Path) -> Description:
             f"{folder} has model format {version}, but this release reads up to "
             f"{FORMAT_VERSION}; upgrade elit_bert"
         )
-    return validated(Description, stored, path)
+    description = validated(Description, stored, path)
+    check_sizes(description, path)
+    return description
+
+
+def check_sizes(description: Description, source: object) -> None:
+    config = description.config
+    check_size(source, "encoder.layers", config.encoder.layers, MAX_LAYERS)
+    check_size(source, "encoder.bert_after_layer", config.encoder.bert_after_layer, MAX_LAYERS, 0)
+    for name, value in flatten(config.model_dump()):
+        if name.endswith(("size", "projection")) and isinstance(value, int):
+            check_size(source, name, value, MAX_LAYER_SIZE, least=0)
+    for name, labels in description.labels.items():
+        if name.endswith(("from_words", "from_root")):
+            check_size(source, f"the number of labels {name}", len(labels), MAX_ARC_LABELS, least=0)
+    if description.task == "transition":
+        total = sum(map(len, description.labels.values()))
+        check_size(source, "the number of tags and labels", total, MAX_PARSER_LABELS)

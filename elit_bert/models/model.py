@@ -12,7 +12,7 @@ from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import UNPARSED, Limits
 from elit_bert.corpus.sentence import Sentence, tree_fault
 from elit_bert.errors import InputError
-from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description
+from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description, check_sizes
 from elit_bert.models.options import Options
 from elit_bert.models.origin import Origin
 from elit_bert.models.runtime import Networks, Runtime
@@ -34,6 +34,7 @@ class Model(Annotator):
     networks: Networks | None
 
     def __init__(self, description: Description, sources: Sources, runtime: Runtime) -> None:
+        check_sizes(description, "the new model")  # Training must not make what cannot be opened.
         self.description, self.sources, self.runtime = description, sources, runtime
         self.networks = None  # A linear parser has none.
 

@@ -82,5 +82,5 @@ def _open(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, framework="np") as stored:
             yield stored
-    except (SafetensorError, OSError, ValueError) as error:
+    except (SafetensorError, OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged or missing: {error}") from None

@@ -91,7 +91,8 @@ class Tagger:
         self.spellings = 1 + sum("1" <= name < str(_SHARED) for name in names)
         self._look_up = lru_cache(200_000)(partial(_attribute_ids, self._ids, self._clusters))
         self._shape = (rows, tags)
-        self.weights = Weights.filled(*self._shape, 0)
+        # Unlike `filled`, this takes no memory before stored weights can refute the shape.
+        self.weights = Weights(*(np.zeros((count, tags), np.float32) for count in (rows, tags)))
 
     def _features(self, text: Text) -> np.ndarray:
         """Each word's rows of the weights: [words, slots]."""

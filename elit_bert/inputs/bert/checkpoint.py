@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from elit_bert.corpus.limits import MAX_LAYER_SIZE, MAX_LAYERS, MAX_TABLE_ROWS
 from elit_bert.errors import InputError, UnavailableError
 from elit_bert.inputs.bert.families import FAMILIES, Family
+from elit_bert.inputs.declared_sizes import check_size
 from elit_bert.storage.atomic import read_json
 from elit_bert.storage.cache import digest, file_digest
 from elit_bert.storage.cache_root import UNWRITABLE
@@ -15,15 +17,15 @@ log = logging.getLogger(__name__)
 
 CONFIG, WEIGHTS, TOKENIZER_CONFIG = "config.json", "model.safetensors", "tokenizer_config.json"
 WHOLE_TOKENIZER = "tokenizer.json"  # All that recent versions of transformers save.
-_SIZES = (
-    "vocab_size",
-    "hidden_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "intermediate_size",
-    "max_position_embeddings",
-    "type_vocab_size",
-)
+_SIZES = {
+    "vocab_size": MAX_TABLE_ROWS,
+    "hidden_size": MAX_LAYER_SIZE,
+    "num_hidden_layers": MAX_LAYERS,
+    "num_attention_heads": MAX_LAYER_SIZE,
+    "intermediate_size": MAX_LAYER_SIZE,
+    "max_position_embeddings": MAX_TABLE_ROWS,
+    "type_vocab_size": MAX_TABLE_ROWS,
+}
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ def _check_architecture(name: str, config: dict[str, Any]) -> None:
             raise InputError(f"{name} has {key} {config[key]!r}; only {value!r} is supported")
     if missing := [key for key in _SIZES if key not in config]:
         raise InputError(f"{name}: {CONFIG} lacks {', '.join(missing)}")
+    for key, most in _SIZES.items():
+        check_size(f"{name}/{CONFIG}", key, config[key], most)
 
 
 def _cached_snapshot(name: str, revision: str | None) -> Path | None:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from elit_bert.corpus.limits import MAX_LAYER_SIZE, MAX_LAYERS, MAX_TABLE_ROWS
 from elit_bert.errors import InputError
+from elit_bert.inputs.declared_sizes import check_size
 from elit_bert.inputs.pretrained import find_pretrained
 from elit_bert.storage.arrays import load_arrays, load_notes, save_arrays
 from elit_bert.storage.cache import cache_folder, file_digest
@@ -31,6 +33,9 @@ class CharSizes(NamedTuple):
     @property
     def state(self) -> int:
         return self.projection or self.hidden
+
+
+_LARGEST = CharSizes(MAX_TABLE_ROWS, MAX_LAYER_SIZE, MAX_LAYER_SIZE, MAX_LAYERS, MAX_LAYER_SIZE)
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,8 @@ def _read(path: Path) -> CharModel:
         if notes["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} is a character model of a later release; upgrade elit_bert")
         sizes = CharSizes(**notes["sizes"])
+        for name, size, most in zip(sizes._fields, sizes, _LARGEST, strict=True):
+            check_size(path, name, size, most, least=0 if name == "projection" else 1)
         return CharModel(path, notes["direction"], notes["characters"], sizes, notes["start"])
     except (KeyError, TypeError):
         raise InputError(f"{path} is not a character model") from None
