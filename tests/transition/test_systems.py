@@ -4,10 +4,13 @@ from itertools import product
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from elit_bert.transition import feature_crf, oracles, systems
 from elit_bert.transition.beam import Beam, follow
 from elit_bert.transition.systems import FIRST_TAG, FIRST_WORD, Store, System
+from tests.strategies import SEEDED, trees
 
 TAGS = 6
 every_system = pytest.mark.parametrize(
@@ -51,8 +54,8 @@ def walk(system, candidates, choose):
     return heads - 1, labels, tags
 
 
-def random_derivation(system, random, words):
-    heads, candidates = random_tree(random, words), random_candidates(random, words)
+def random_derivation(system, random, heads):
+    candidates = random_candidates(random, words := len(heads) - 1)
     if not system.has_swap:
         oracles.lift(heads)
     labels = np.where(heads == 0, random.integers(4, 6), random.integers(1, 4, words + 1))
@@ -63,18 +66,18 @@ def random_derivation(system, random, words):
 
 
 @every_system
-def test_the_oracle_rebuilds_every_tree(system):
-    random = np.random.default_rng(0)
-    for _ in range(400):
-        candidates, actions, expected = random_derivation(system, random, random.integers(1, 14))
-        waiting = actions.tolist()
+@settings(SEEDED, max_examples=200)
+@given(tree=trees(14), seed=st.integers(0, 99))
+def test_the_oracle_rebuilds_every_tree(system, tree, seed):
+    def take(allowed):
+        assert waiting[0] in allowed
+        return waiting.pop(0)
 
-        def take(allowed, waiting=waiting):
-            assert waiting[0] in allowed
-            return waiting.pop(0)
-
-        assert np.array_equal(walk(system, candidates, take), expected) and not waiting
-        assert (system.shifts in actions) == (not is_projective([0, *expected[0]]))
+    random = np.random.default_rng(seed)
+    candidates, actions, expected = random_derivation(system, random, np.array([0, *tree]))
+    waiting = actions.tolist()
+    assert np.array_equal(walk(system, candidates, take), expected) and not waiting
+    assert (system.shifts in actions) == (not is_projective([0, *expected[0]]))
 
 
 @every_system
@@ -153,7 +156,7 @@ def test_a_wide_beam_finds_the_best_derivation(swap):
 def test_early_update_sets_the_gold_prefix_against_a_better_scored_one(system):
     random, early = np.random.default_rng(4), 0
     for _ in range(20):
-        candidates, actions, _ = random_derivation(system, random, 5)
+        candidates, actions, _ = random_derivation(system, random, random_tree(random, 5))
         beam = search(system, candidates, 3, [actions])
         states, taken, signs = beam.updates()
         gold = taken[signs > 0][::-1].tolist()

@@ -1,0 +1,36 @@
+"""A sentence's analysis depends neither on its neighbours nor on how the work is divided."""
+
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import elit_bert
+from elit_bert.corpus.sentence import tree_fault
+from elit_bert.models import streaming
+from tests.stored.make import FOLDER
+from tests.strategies import SEEDED
+from tests.support import DEV
+
+KNOWN = sorted({token.form for sentence in elit_bert.read(DEV) for token in sentence})
+WORDS = st.sampled_from(KNOWN) | st.text("aZ9.é雨", min_size=1, max_size=6)
+SENTENCES = st.lists(st.lists(WORDS, min_size=1, max_size=12), min_size=2, max_size=6)
+
+
+@cache
+def load(name, bert, runtime):
+    return elit_bert.load([FOLDER / "format2" / name], bert=bert, runtime=runtime, device="cpu")
+
+
+@pytest.mark.parametrize("name", ["tagger", "tree", "graph", "joint", "transition", "linear"])
+@settings(SEEDED, max_examples=8)
+@given(sentences=SENTENCES, chunk=st.integers(1, 80), batch=st.none() | st.integers(1, 40))
+def test_batches_and_chunks_do_not_matter(name, bert, runtime, sentences, chunk, batch):
+    pipeline = load(name, bert, runtime)
+    alone = [pipeline([words])[0] for words in sentences]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(streaming, "CHUNK_WORDS", chunk)
+        assert pipeline(sentences, batch_words=batch) == alone
+    if "head" in pipeline.columns:
+        assert not any(map(tree_fault, alone))
