@@ -7,6 +7,7 @@ from pathlib import Path
 
 from elit_bert.corpus.formats import layouts
 from elit_bert.corpus.formats.table import FORMATS, format_named_by
+from elit_bert.corpus.formats.word_rows import SPAN_LABEL
 from elit_bert.corpus.lines import suffix_of
 from elit_bert.corpus.provenance import new_document_comment
 from elit_bert.corpus.sentence import Sentence
@@ -27,6 +28,17 @@ def output_format(path: str | Path, first: Sentence | None) -> str | None:
             suffix,
         )
     return first.format
+
+
+def with_span_labels_kept(sentence: Sentence, predicted: set[str]) -> Sentence:
+    """Of two columns, the second counts as XPOS. Entities there must outlive a model's own tags."""
+    is_overwritten = sentence.format == "two-column" and predicted > {"xpos"}
+    if not (is_overwritten and all(SPAN_LABEL.fullmatch(token.xpos) for token in sentence)):
+        return sentence
+    sentence = sentence.copy()
+    for token in sentence:
+        token.other = (("NER", token.xpos),)
+    return sentence
 
 
 def with_room_for(

@@ -134,7 +134,8 @@ def _number_lines(stream: Any, source: str, encoding: str, remedy: str) -> Itera
         line = Line(source, number, text.rstrip("\t"), offset + len(whole) - len(text), raw)
         if _UNDECODABLE in raw or "\0" in raw:
             hint = "or name its encoding with --encoding"
-            raise line.error(f"this is not {encoding} text{remedy}", hint)
+            found = "" if _UNDECODABLE in raw else ", since it holds a NUL character"
+            raise line.error(f"this is not {encoding} text{found}{remedy}", hint)
         if len(whole) > MAX_LINE_LENGTH:
             raise line.error(f'"{text[:40]} ..." is over {MAX_LINE_LENGTH:,} characters long')
         offset += len(whole) + 1

@@ -59,9 +59,9 @@ def parse_corpus(lines: Sequence[Line], path: Path, format: str | None = None) -
 
 def corpus_format(sample: Sequence[Line], path: str | Path) -> str | None:
     """For a file that cannot be taken as raw text. None stands for numbered rows."""
-    format, evidence = guess_format(sample)
-    if evidence < Evidence.CLEAR and (documents := document_format(sample, path, Fields())):
+    if documents := document_format(sample, path, Fields()):
         return documents
+    format, evidence = guess_format(sample)
     if evidence != Evidence.FAINT:
         return format
     log.warning(

@@ -111,6 +111,6 @@ def _owning_up(guessed: str | None) -> Iterator[None]:
     try:
         yield
     except LineError as error:
-        if guessed and not error.flag_hint:
+        if guessed not in (None, "conllu-plus") and not error.flag_hint:
             error.flag_hint = f"it was taken for {guessed}; if it is prose, pass --format raw"
         raise

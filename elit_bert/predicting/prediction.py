@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from elit_bert.corpus.fitting import with_room_for
+from elit_bert.corpus.fitting import with_room_for, with_span_labels_kept
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import Source, source_paths
@@ -98,4 +98,6 @@ class Prediction:
 
     def _read(self, source: Source) -> Iterator[Item]:
         assume = self.pipeline.models[-1].description.corpus_format
-        return number_items(self.input.read(source, self.pipeline.reads_text, assume))
+        predicted = set(self.pipeline.columns)
+        for item in number_items(self.input.read(source, self.pipeline.reads_text, assume)):
+            yield with_span_labels_kept(item, predicted) if isinstance(item, Sentence) else item

@@ -103,6 +103,12 @@ def test_the_word_hash_is_no_comment(file):
     assert [s.forms for s in elit_bert.read(path, format="two-column")] == [["#", "2"], ["no", "#"]]
 
 
+@pytest.mark.parametrize("opening", ["# made today\n", "Word\tPOS\tner_tags\n"])
+def test_a_note_or_titles_above_the_rows_are_no_words(opening, file):
+    (sentence,) = elit_bert.read(file(opening + "Ida\tNNP\tB-PER\nsang\tVBD\tO\n"))
+    assert sentence.forms == ["Ida", "sang"]
+
+
 def test_a_prediction_keeps_the_further_columns(english, file, tmp_path, caplog):
     path, out = file(CONLL_2003), tmp_path / "out"
     assert_valid_ud(elit_bert.predict(path, english), tmp_path / "out.conllu")
@@ -111,6 +117,8 @@ def test_a_prediction_keeps_the_further_columns(english, file, tmp_path, caplog)
     assert (first[0].misc, first[1].head, last.document) == ("Chunk=B-NP|NER=B-PER", 0, "2")
     elit_bert.predict_to(path, out, english, to="columns")
     assert out.read_text().startswith("-DOCSTART- -X- -X- O\n\nIda NNP B-NP B-PER\n")
+    (sentence,) = elit_bert.predict(file(FILES["entities"][0]), english)
+    assert (sentence[0].xpos, sentence[0].other) == ("NNP", (("NER", "B-PER"),))
     elit_bert.predict_to(file(CUPT), out, english)
     (sentence,) = elit_bert.read(out)
     assert (sentence[2].xpos, sentence[2].other) == ("VB", (("PARSEME:MWE", "1:VID"),))
@@ -124,6 +132,7 @@ def test_a_prediction_keeps_the_further_columns(english, file, tmp_path, caplog)
         (CUPT.replace("UPOS", "HEAD"), "line 1: global.columns names a column twice"),
         ("a\tDT\t2\nb\tNN\t0\nc\tNN\t4\n", "line 3: the head 4 is out of range"),
         (CONLL_2003.replace("sang VBD", "sang"), "line 4: expected 4"),
+        ('"A"\t"DT"\n"bus"\t"NN"\n', "line 1: every cell is in quotation marks"),
     ],
 )
 def test_a_fault_is_named_with_its_line(text, message, file):
@@ -149,6 +158,9 @@ ROW = "1\tYes\t_\t_\t_\t_\t0\troot\t_\t_\n"
         ("We\nleft\n.\n\nSo\n?\n", "two-column", "--format raw"),
         ("(S (NP (PRP We)) (VP (VBD left)))\n", "conllu", None),
         ("# a note\n" * 300 + ROW, "conllu", None),
+        ("Text\tNN\nwraps\tVBZ\n", "two-column", "--format raw"),
+        (f"Such a file is:\n\n{CONLL_2003[:45]}\nWe read it as it is.\n", "raw", None),
+        (f"It is so:\n\n# global.columns = ID FORM\n# text = Yes\n{ROW}\nRead on.\n", "raw", None),
         ("we pron\nleft verb\n", "raw", "--format two-column"),
         ("red green blue\none two three\n", "raw", "--format columns"),
         ("GOOD MORNING\nTHANK YOU\n", "raw", "--format two-column"),

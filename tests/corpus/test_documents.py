@@ -116,6 +116,7 @@ def test_a_long_id_keeps_its_digits_and_a_broken_emoji_its_length(file):
         ("a.csv", "id,text\n1,Yes, we did.", "line 2: the header has 2 cells, but this row has 3"),
         ("a.csv", "id,text\n1,Yes\nwe did.", "line 3: the header has 2 cells, but this row has 1"),
         ("a.csv", 'id,text\n1,x\n2,"y\n3,z', "line 3: a quotation mark"),
+        ("a.csv", "kind,body\ntext,x\nlink,y", "line 1: there is no field 'text'"),
         ("a.csv", "text,text\nx,y", "line 1: two columns are named"),
     ],
 )

@@ -21,13 +21,16 @@ def document_format(sample: Sequence[Line], path: str | Path, fields: Fields) ->
     """`jsonl` or `csv`, if the file holds documents."""
     if json_documents.begins_as_json(sample):
         return "jsonl"
+    is_named = format_named_by(path) == "csv" or any(fields)
+    if not is_named and guess_format(sample).evidence >= Evidence.FAIR:
+        return None  # One of its first words may be "text".
     if csv_documents.begins_as_csv(sample, fields):
         return "csv"
     if numbered.has_corpus_rows(sample):
         return None
     if format_named_by(path) == "jsonl" or suffix_of(path) == ".json":
         return "jsonl"
-    if format_named_by(path) == "csv" or any(fields):
+    if is_named:
         return "csv"
     return "csv" if suffix_of(path) == ".tsv" and csv_documents.has_header(sample, fields) else None
 
@@ -36,7 +39,7 @@ def guess_format(sample: Sequence[Line]) -> Guess:
     """Doubt goes to the formats with columns: they refuse what they cannot read, unlike text."""
     sample = [line for line in sample if not tagged_text.is_provenance(line)]
     filled = [line for line in sample if not line.is_blank]
-    if any(map(conllu_plus.declares_other_columns, filled)):
+    if any(map(conllu_plus.declares_other_columns, numbered.opening_comments(sample))):
         return Guess("conllu-plus", Evidence.CLEAR)
     if numbered.has_corpus_rows(sample):
         return Guess(None, Evidence.CLEAR)

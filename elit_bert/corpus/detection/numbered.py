@@ -1,8 +1,8 @@
 """Formats with numbered rows: whether a file has one, and which."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
 
 from elit_bert.corpus.formats import tagged_text
 from elit_bert.corpus.formats.cells import is_number
@@ -24,7 +24,8 @@ def has_corpus_rows(sample: Sequence[Line]) -> bool:
     rows = _rows(sample)
     if not rows:
         return sum(not line.is_blank for line in sample) > MAX_COMMENTS
-    if any(_SDP_IDENTIFIER.match(line.text) for line in sample) and most(map(begins_with_id, rows)):
+    has_identifier = any(_SDP_IDENTIFIER.match(line.text) for line in opening_comments(sample))
+    if has_identifier and most(map(begins_with_id, rows)):
         return True
     found = list(map(_is_corpus_row, rows))
     return found[0] or most(found) or (any(found) and _has_conll_comments(sample))
@@ -44,12 +45,17 @@ def begins_with_id(line: Line) -> bool:
     return is_number(first) or bool(EXTRA_ID.fullmatch(first))
 
 
+def opening_comments(sample: Sequence[Line]) -> Iterator[Line]:
+    """Later ones may be an example that prose quotes."""
+    return takewhile(lambda line: line.is_blank or line.text.startswith("#"), sample)
+
+
 def _rows(sample: Sequence[Line]) -> list[Line]:
     return [line for line in sample if not (line.is_blank or line.text.startswith("#"))]
 
 
 def _has_conll_comments(sample: Sequence[Line]) -> bool:
-    return any(_CONLL_COMMENT.match(line.text) for line in sample)
+    return any(_CONLL_COMMENT.match(line.text) for line in opening_comments(sample))
 
 
 def _is_corpus_row(line: Line) -> bool:

@@ -26,9 +26,10 @@ def guess_table(sample: Sequence[Line]) -> Guess | None:
             return None
         columns = columns[1:]
     format = "columns" if is_counted else _format(columns)
-    if any(line.text.startswith(DOCUMENT_START) for line in sample):
+    is_regular = 2 * len(columns[0]) > len(every)
+    if is_regular and any(line.text.startswith(DOCUMENT_START) for line in sample[:2]):
         return Guess(format, Evidence.CLEAR)
-    if most("\t" in line.text for line in sample if not (line.is_blank or line.text[0] == "#")):
+    if word_rows.has_tabs(sample):
         return Guess(format, _evidence(columns) or Evidence.WEAK)
     if len(columns[0]) < max(2, 0.9 * len(every)) or _are_tagged_words(columns[0]):
         return None

@@ -31,11 +31,18 @@ def _header_on(line: Line, delimiter: str) -> _Header:
 
 
 def _find_header(sample: Sequence[Line], wanted: str) -> _Header | None:
-    for line in sample[:_TITLE_LINES]:
+    for index, line in enumerate(sample[:_TITLE_LINES]):
         headers = [_header_on(line, delimiter) for delimiter in _DELIMITERS]
         if fitting := [each for each in headers if find_field(wanted, each.names) is not None]:
-            return max(fitting, key=lambda header: len(header.names))
+            header = max(fitting, key=lambda header: len(header.names))
+            # Below a row that is as full, it is data that happens to hold the name.
+            above = (_header_on(title, header.delimiter) for title in sample[:index])
+            return None if any(_filled(each) >= _filled(header) for each in above) else header
     return None
+
+
+def _filled(header: _Header) -> int:
+    return sum(bool(name.strip()) for name in header.names)
 
 
 def has_header(sample: Sequence[Line], fields: Fields) -> bool:

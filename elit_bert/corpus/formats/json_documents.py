@@ -27,7 +27,9 @@ def read(lines: Iterable[Line], fields: Fields) -> Iterator[Record]:
     if first.text.lstrip().startswith("[") or first.text.strip() == "{":
         whole = _decode(_within_limit(chain([first], filled)))
         for number, value in enumerate(whole if isinstance(whole, list) else [whole], start=1):
-            yield _record(value, first._replace(source=f"{first.source}, item {number}"), fields)
+            yield _record(
+                value, first._replace(source=f"item {number} of the list in {first.source}"), fields
+            )
     else:
         for line in chain([first], filled):
             yield _record(_decode([line]), line, fields)

@@ -35,6 +35,8 @@ def parse(block: Block, layout: Layout, format: str) -> Sentence:
 
 def _named_cells(line: Line, layout: Layout) -> dict[str, str]:
     cells = cell.checked_cells(line, len(layout.names))
+    if len(cells) > 1 and all(len(each) > 2 and each[0] == each[-1] == '"' for each in cells):
+        raise line.error("every cell is in quotation marks; save the file without them")
     return {
         name: value.strip(" ") or BLANK for name, value in zip(layout.names, cells, strict=True)
     }

@@ -1,5 +1,6 @@
 """A word a row, in columns that nothing names: word and tag, CoNLL-2003's, Malt-TAB's."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,14 +12,23 @@ from elit_bert.corpus.lines import DOCUMENT_START, Block, Line, split_blocks
 from elit_bert.corpus.sampling import most, take_sample
 from elit_bert.corpus.sentence import Layout, Sentence
 
+log = logging.getLogger(__name__)
+
 SPAN_LABEL = re.compile(r"O|[BIESLUM]-\S+")
 _CHUNK_LABEL = re.compile(r".-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
-_KEYED_COMMENT = re.compile(r"# +([\w.:-]+( id)? *= *\S|new(doc|par) *$)")
+_KEYED_COMMENT = re.compile(r"# +([\w.:-]+( id)? *= *\S|\w+: |new(doc|par) *$)")
+_TITLES = re.compile(
+    r"(word|token|form)s?([\t ]+([ux]?pos|ner|chunk|lemma|head|deprel|label|tag)(_tag)?s?)+ *",
+    re.IGNORECASE,
+)
 _WORD_AND_TAG, _MALT = ("FORM", "XPOS"), ("FORM", "XPOS", "HEAD", "DEPREL")
 
 
-def is_comment(line: Line, width: int) -> bool:
-    """`# sent_id = 1` is one, but `# sym` is a word and its tag where rows have two cells."""
+def _is_comment(line: Line, width: int | None) -> bool:
+    """`# sent_id = 1` is one, but `# sym` is a word and its tag where rows have two cells.
+
+    `width` is None if tabs divide the cells.
+    """
     if line.text.startswith(DOCUMENT_START):
         return True
     if not line.text.startswith("# ") or "\t" in line.text:
@@ -33,6 +43,10 @@ def sample_rows(sample: Sequence[Line]) -> list[list[list[str]]]:
     return [[[cell.strip(" ") for cell in line.cells()] for line in run] for run in runs]
 
 
+def has_tabs(sample: Sequence[Line]) -> bool:
+    return most("\t" in line.text for line in sample if not (line.is_blank or line.text[0] == "#"))
+
+
 def usual_width(sentences: Sequence[Sequence[list[str]]]) -> int:
     widths = Counter(len(cells) for rows in sentences for cells in rows)
     return max(widths, key=widths.__getitem__, default=2)
@@ -45,21 +59,21 @@ def counts_its_rows(sentences: Sequence[Sequence[list[str]]]) -> bool:
 
 def read_two_columns(lines: Iterable[Line]) -> Iterator[Sentence]:
     """A sentence may lack the second column altogether."""
-    for block in _split(lines, 2):
+    for block in _split(*take_sample(lines), 2):
         yield _parse(block, Layout(_WORD_AND_TAG[: _width(block)]), "two-column")
 
 
 def read_malt(lines: Iterable[Line]) -> Iterator[Sentence]:
     """A sentence may lack the labels, or the heads too."""
     sample, lines = take_sample(lines)
-    for block in _split(lines, usual_width(sample_rows(sample))):
+    for block in _split(sample, lines, usual_width(sample_rows(sample))):
         yield _parse(block, Layout(_MALT[: max(2, _width(block))]), "malt-tab")
 
 
 def read_columns(lines: Iterable[Line]) -> Iterator[Sentence]:
     sample, lines = take_sample(lines)
     names = _name_columns(sample_rows(sample))
-    blocks = split_blocks(lines) if names[0] == "ID" else _split(lines, len(names))
+    blocks = split_blocks(lines) if names[0] == "ID" else _split(sample, lines, len(names))
     for block in blocks:
         separator = "\t" if "\t" in block.rows[0].text else " "
         yield _parse(block, Layout(names, separator), "columns")
@@ -94,8 +108,12 @@ def _has_a_letter(value: str) -> bool:
     return any(map(str.isalpha, value))
 
 
-def _split(lines: Iterable[Line], width: int) -> Iterator[Block]:
-    return split_blocks(_parted_at_documents(lines), partial(is_comment, width=width))
+def _split(sample: Sequence[Line], lines: Iterator[Line], width: int) -> Iterator[Block]:
+    if sample and _TITLES.fullmatch((first := sample[0]).text):
+        log.warning("%s, line %d: the columns' titles are left out", first.source, first.number)
+        next(lines)
+    is_comment = partial(_is_comment, width=None if has_tabs(sample) else width)
+    return split_blocks(_parted_at_documents(lines), is_comment)
 
 
 def _parted_at_documents(lines: Iterable[Line]) -> Iterator[Line]:
