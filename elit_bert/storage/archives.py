@@ -33,13 +33,24 @@ class Packed(NamedTuple):
             with ExitStack() as stack:
                 stream: Any = stack.enter_context(self.file.open("rb"))
                 if self.member:
-                    archive = stack.enter_context(zipfile.ZipFile(stream))
-                    stream = stack.enter_context(archive.open(self.member))
+                    with _opening_zip(self):
+                        archive = stack.enter_context(zipfile.ZipFile(stream))
+                        stream = stack.enter_context(archive.open(self.member))
                 if stream.peek(2)[:2] == _GZIP:
                     stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
                 yield stream
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise InputError(f"{self} is damaged or cut short: {error}") from None
+
+
+@contextmanager
+def _opening_zip(name: Packed | Path) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # a password, or a compression that Python lacks
+        raise InputError(f"cannot unpack {name}: {error}") from None
+    except (zipfile.BadZipFile, OSError, ValueError) as error:
+        raise InputError(f"{name} is damaged or cut short: {error}") from None
 
 
 def locate(path: Path) -> Packed:
@@ -63,9 +74,6 @@ def zip_members(file: Path) -> list[str] | None:
     with file.open("rb") as stream:
         if stream.read(len(_ZIP)) != _ZIP:
             return None
-    try:
-        with zipfile.ZipFile(file) as archive:
-            names = archive.namelist()
-    except zipfile.BadZipFile as error:
-        raise InputError(f"{file} is damaged or cut short: {error}") from None
+    with _opening_zip(file), zipfile.ZipFile(file) as archive:
+        names = archive.namelist()
     return [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX")]

@@ -89,6 +89,14 @@ def test_a_model_keeps_its_subwords(file, train_small, tmp_path):
     assert_allclose(elit_bert.load(tmp_path / "model").sources.static.lookup(["unheard"]), trained)
 
 
+@pytest.mark.parametrize(("place", "byte"), [(8, 1), (10, 99), (46, 0xFF)])
+def test_a_zip_with_a_password_an_odd_method_or_a_damaged_name_is_refused(place, byte, file):
+    content = bytearray(zipped({"é": "rain 1\n"}))
+    content[content.index(b"PK\x01\x02") + place] = byte
+    with pytest.raises(InputError, match=r"odd\.zip"):
+        open_vectors(file(bytes(content), "odd.zip"))
+
+
 def test_a_zip_of_several_files_needs_one_named(file):
     path = file(zipped({"a.txt": "rain 1\n", "b.txt": "rain 2\n"}), "both.zip")
     assert [open_vectors(path / n).lookup(["rain"]).item() for n in ("a.txt", "b.txt")] == [1, 2]
