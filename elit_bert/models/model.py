@@ -46,8 +46,9 @@ class Model(Annotator):
 
         def __getattr__(self, name: str) -> Any:
             """An unpickled model opens at first use, as an error in unpickling hangs a pool."""
-            if vars(self).keys() == {"origin"} and not name.startswith("__"):
-                return getattr(self.origin.open(), name)
+            is_unopened = "origin" in vars(self) and "description" not in vars(self)
+            if is_unopened and not name.startswith("__"):
+                self.__dict__ = vars(self.origin.open())
             return object.__getattribute__(self, name)
 
     @property

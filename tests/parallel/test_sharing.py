@@ -104,6 +104,12 @@ def test_a_trained_model_travels_as_a_reference_to_its_folder(train_small):
     assert list(forwarded.predict(WORDS)) == list(model.predict(WORDS))
 
 
+def test_the_included_pipeline_can_be_sent_and_then_shared(english, eager_switching):
+    received, texts = pickle.loads(pickle.dumps(english)), [f"We left at {n}." for n in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(received, texts)) == list(map(english, texts))
+
+
 def test_a_replaced_folder_fails_at_first_use_and_not_in_unpickling(tmp_path):
     folder = shutil.copytree(STORED / "graph", tmp_path / "model")
     sent = pickle.dumps(elit_bert.load([folder]))
