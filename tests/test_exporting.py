@@ -52,7 +52,9 @@ class ExportedFiles:
         ("tree", "paper", {"encoder.size": 256}, None),
     ],
 )
-def test_onnx_runtime_predicts_the_same(task, preset, settings, flair, train_small, bert, tmp_path):
+def test_onnx_runtime_predicts_the_same(
+    task, preset, settings, flair, train_small, bert, tmp_path, monkeypatch
+):
     corpus = with_feats(TRAIN)
     model = train_small(
         task, BRIEFLY | settings, corpus[:40], preset=preset, bert=bert, flair=flair
@@ -62,7 +64,8 @@ def test_onnx_runtime_predicts_the_same(task, preset, settings, flair, train_sma
     expected = list(model.predict(unseen, probabilities=True))
     model = elit_bert.load(tmp_path / "model", runtime="mxnet")
     model.networks = files = ExportedFiles(tmp_path / "onnx", model)
-    model.runtime.bert, model.runtime.char_reader = lambda *_: files, files.char_reader
+    monkeypatch.setattr(type(model.runtime), "bert", lambda *_: files)
+    monkeypatch.setattr(type(model.runtime), "char_reader", files.char_reader)
     found = list(model.predict(unseen, probabilities=True, batch_words=70))
     assert found == expected and files.called == files.guide.keys()
     for ours, theirs in zip(found[0], expected[0], strict=True):

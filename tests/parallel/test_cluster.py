@@ -28,6 +28,78 @@ from tests.training.test_training import weights
 STORED = FOLDER / "format2"
 
 
+def test_local_workers_fill_the_same_cache(bert, tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    contents = []
+    for name, options in (("alone", {}), ("spread", {"workers": 2})):
+        monkeypatch.setenv("ELIT_BERT_CACHE", str(tmp_path / name))
+        assert elit_bert.embed([TRAIN, DEV], bert, **options) == 92
+        contents += [np.load(path) for path in (tmp_path / name).rglob("*.npy")]
+    np.testing.assert_allclose(*contents, atol=1e-5)
+    assert "OPENBLAS_NUM_THREADS" not in os.environ  # The nannies have left our threads alone.
+
+
+def test_shards_of_a_file_join_into_the_whole(train_small, tmp_path, capsys):
+    train_small("tagger")
+
+    def output(*flags):
+        assert (
+            main(["predict", str(TEST), str(DEV), "--model", str(tmp_path / "model"), *flags]) == 0
+        )
+        return capsys.readouterr().out
+
+    parts = [output("--shard", f"{number}/3") for number in (1, 2, 3)]
+    assert all(parts) and "".join(parts) == output()
+
+
+def test_a_folder_of_outputs_is_shared_out_and_finished_ones_are_skipped(
+    train_small, file, tmp_path, capsys
+):
+    model, out = train_small("tagger"), tmp_path / "out"
+    inputs = [file(f"We saw {name} .\n", f"{name}.txt") for name in "abc"]
+    command = ["predict", *map(str, inputs), "--model", str(model.folder), "--out-dir", str(out)]
+    assert main([*command, "--shard", "1/2"]) == 0
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["a.conllu.gz", "c.conllu.gz"]
+    assert main(command) == 0 and capsys.readouterr().err.count("skipped") == 2
+    assert b"\n3\tb\t" in gzip.decompress((out / "b.conllu.gz").read_bytes())
+    inputs[0].write_text("Changed .\n")
+    assert main(command) == 2 and "--force" in capsys.readouterr().err
+    assert main([*command, "--force"]) == 0
+    assert next(elit_bert.read(out / "a.conllu.gz")).forms == ["Changed", "."]
+    assert main([command[0], str(file("x", "a.tok")), *command[1:]]) == 2
+    assert "would both be written to a.conllu.gz" in capsys.readouterr().err
+
+
+def test_shards_of_a_reproduction_do_each_run_once(tiny_profile, capsys):
+    for flags, runs in ((["--shard", "1/2"], 3), (["--shard", "2/2"], 3), ([], 0)):
+        assert main(["reproduce", "--only", "table4", *flags]) == 0
+        said = capsys.readouterr().err
+        assert said.count("== tree-") == runs and ("report.md" in said) == (not runs)
+
+
+def test_two_devices_learn_what_one_does(train_small):
+    settings = NO_DROPOUT | {"inputs.unknown_rate": 0, "training.optimizer": "sgd"}
+    settings |= {"training.learning_rate": 0.5, "training.steps": 20, "training.batch_words": 12}
+    one = train_small("tagger", settings, out="one")
+    two = train_small("tagger", settings, out="two", device="cpu:1,cpu:2")
+    for name, value in one.weights().items():
+        np.testing.assert_allclose(two.weights()[name], value, atol=1e-4)
+    assert list(two.predict(elit_bert.read(TEST))) == list(one.predict(elit_bert.read(TEST)))
+
+
+def test_a_run_on_two_devices_resumes(train_small, tmp_path, monkeypatch):
+    settings, device = {"training.steps": 12, "training.eval_steps": 4}, "cpu:0,cpu:1"
+    train_small("joint", settings, out="unbroken", device=device)
+    step = NetworkStage.step
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr(NetworkStage, "step", lambda s, n, *rest: step(s, n, *rest) + 0 / (n - 6))
+        train_small("joint", settings, device=device)
+    train_small("joint", settings, device=device)
+    assert weights(tmp_path / "model") == weights(tmp_path / "unbroken")
+    log = (tmp_path / "model/log.jsonl").read_text().splitlines()
+    assert [json.loads(line)["step"] for line in log] == [4, 8, 12]
+
+
 @pytest.fixture(scope="module")
 def running_cluster(tmp_path_factory):
     """A real scheduler, and two workers as dask-jobqueue starts them."""
@@ -109,6 +181,13 @@ def test_shards_on_workers_join_into_the_whole(cluster, runtime, monkeypatch):
     assert [*parts[0], *parts[1]] == list(elit_bert.predict(DEV, model, runtime=runtime))
 
 
+def test_a_pipeline_works_in_the_users_own_tasks(cluster, running_cluster, runtime):
+    pipeline = elit_bert.load([STORED / "segmenter", STORED / "graph"], runtime=runtime)
+    texts = [f"We left at {number}." for number in range(8)]
+    tasks = running_cluster.map(pipeline, texts)
+    assert running_cluster.gather(tasks) == list(map(pipeline, texts))
+
+
 def test_the_output_is_the_same_when_the_workers_are_killed(
     cluster, running_cluster, file, monkeypatch
 ):
@@ -120,82 +199,3 @@ def test_the_output_is_the_same_when_the_workers_are_killed(
     for process in running_cluster.run(os.getpid).values():
         os.kill(process, signal.SIGKILL)  # Their nannies start new ones.
     assert [*found, *stream] == list(elit_bert.predict(text, models))
-
-
-def test_a_pipeline_works_in_the_users_own_tasks(cluster, running_cluster, runtime):
-    pipeline = elit_bert.load([STORED / "segmenter", STORED / "graph"], runtime=runtime)
-    texts = [f"We left at {number}." for number in range(8)]
-    tasks = running_cluster.map(pipeline, texts)
-    assert running_cluster.gather(tasks) == list(map(pipeline, texts))
-
-
-def test_local_workers_fill_the_same_cache(bert, tmp_path, monkeypatch):
-    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
-    contents = []
-    for name, options in (("alone", {}), ("spread", {"workers": 2})):
-        monkeypatch.setenv("ELIT_BERT_CACHE", str(tmp_path / name))
-        assert elit_bert.embed([TRAIN, DEV], bert, **options) == 92
-        contents += [np.load(path) for path in (tmp_path / name).rglob("*.npy")]
-    np.testing.assert_allclose(*contents, atol=1e-5)
-    assert "OPENBLAS_NUM_THREADS" not in os.environ  # The nannies have left our threads alone.
-
-
-def test_shards_of_a_file_join_into_the_whole(train_small, tmp_path, capsys):
-    train_small("tagger")
-
-    def output(*flags):
-        assert (
-            main(["predict", str(TEST), str(DEV), "--model", str(tmp_path / "model"), *flags]) == 0
-        )
-        return capsys.readouterr().out
-
-    parts = [output("--shard", f"{number}/3") for number in (1, 2, 3)]
-    assert all(parts) and "".join(parts) == output()
-
-
-def test_a_folder_of_outputs_is_shared_out_and_finished_ones_are_skipped(
-    train_small, file, tmp_path, capsys
-):
-    model, out = train_small("tagger"), tmp_path / "out"
-    inputs = [file(f"We saw {name} .\n", f"{name}.txt") for name in "abc"]
-    command = ["predict", *map(str, inputs), "--model", str(model.folder), "--out-dir", str(out)]
-    assert main([*command, "--shard", "1/2"]) == 0
-    assert sorted(path.name for path in out.glob("[!.]*")) == ["a.conllu.gz", "c.conllu.gz"]
-    assert main(command) == 0 and capsys.readouterr().err.count("skipped") == 2
-    assert b"\n3\tb\t" in gzip.decompress((out / "b.conllu.gz").read_bytes())
-    inputs[0].write_text("Changed .\n")
-    assert main(command) == 2 and "--force" in capsys.readouterr().err
-    assert main([*command, "--force"]) == 0
-    assert next(elit_bert.read(out / "a.conllu.gz")).forms == ["Changed", "."]
-    assert main([command[0], str(file("x", "a.tok")), *command[1:]]) == 2
-    assert "would both be written to a.conllu.gz" in capsys.readouterr().err
-
-
-def test_shards_of_a_reproduction_do_each_run_once(tiny_profile, capsys):
-    for flags, runs in ((["--shard", "1/2"], 3), (["--shard", "2/2"], 3), ([], 0)):
-        assert main(["reproduce", "--only", "table4", *flags]) == 0
-        said = capsys.readouterr().err
-        assert said.count("== tree-") == runs and ("report.md" in said) == (not runs)
-
-
-def test_two_devices_learn_what_one_does(train_small):
-    settings = NO_DROPOUT | {"inputs.unknown_rate": 0, "training.optimizer": "sgd"}
-    settings |= {"training.learning_rate": 0.5, "training.steps": 20, "training.batch_words": 12}
-    one = train_small("tagger", settings, out="one")
-    two = train_small("tagger", settings, out="two", device="cpu:1,cpu:2")
-    for name, value in one.weights().items():
-        np.testing.assert_allclose(two.weights()[name], value, atol=1e-4)
-    assert list(two.predict(elit_bert.read(TEST))) == list(one.predict(elit_bert.read(TEST)))
-
-
-def test_a_run_on_two_devices_resumes(train_small, tmp_path, monkeypatch):
-    settings, device = {"training.steps": 12, "training.eval_steps": 4}, "cpu:0,cpu:1"
-    train_small("joint", settings, out="unbroken", device=device)
-    step = NetworkStage.step
-    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-        patched.setattr(NetworkStage, "step", lambda s, n, *rest: step(s, n, *rest) + 0 / (n - 6))
-        train_small("joint", settings, device=device)
-    train_small("joint", settings, device=device)
-    assert weights(tmp_path / "model") == weights(tmp_path / "unbroken")
-    log = (tmp_path / "model/log.jsonl").read_text().splitlines()
-    assert [json.loads(line)["step"] for line in log] == [4, 8, 12]
