@@ -4,7 +4,7 @@ Where joint_on_treebanks.py has left a model, the two are also scored as `train 
 """
 
 import elit_bert
-from common import SMALL_TREEBANKS, minutes, splits_of, start
+from common import SMALL_TREEBANKS, splits_of, start
 from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.alberti.corpora import LANGUAGES
 from elit_bert.reproduce.datasets import IN_DOMAIN
@@ -29,7 +29,8 @@ def main() -> None:
         gold = dev if arguments.dev_only else splits.parts[IN_DOMAIN]
         scores = elit_bert.evaluate(gold, pipeline.predict(raw_paragraphs(gold)))
         shown = (f"{key} {scores.get(key, 100):.2f}" for key in _SHOWN[: 3 + has_joint])
-        print(f"{name}, {minutes(folder):.1f} minutes:", *shown, splits.note, flush=True)
+        minutes = (read_result(folder) or {})["cpu_seconds"] / 60
+        print(f"{name}, {minutes:.1f} CPU minutes:", *shown, splits.note, flush=True)
 
 
 if __name__ == "__main__":
