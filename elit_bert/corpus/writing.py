@@ -101,6 +101,7 @@ def render_corpus(
     format: str | None = None,
     written: int = 0,
     has_header: bool = True,
+    validates: bool = True,
 ) -> Iterator[str]:
     """Yield each sentence as text, by default in the format that the first was read from.
 
@@ -129,7 +130,7 @@ def render_corpus(
         if kind.comments == "any":
             sentence = with_conllu_comments(sentence)
         dropped |= _losses(sentence, format)
-        if format == "conllu":
+        if format == "conllu" and validates:
             validator.warn(sentence)
         yield (header if needs_header else "") + _render(sentence, format)
         needs_header = False

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from elit_bert.errors import InputError, UnavailableError
 from elit_bert.storage.cache import cache_folder, data_folder
-from elit_bert.storage.download import download
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +87,8 @@ def find_pretrained(name: str) -> Path:
     mirror = os.environ.get("ELIT_BERT_MIRROR", "").rstrip("/")
     faults = []
     for folder in [f"{mirror}/{_FOLDER}"] if mirror else release.folders:
+        from elit_bert.storage.download import download  # Slow to import.
+
         log.info("downloading %s/%s", folder, release.file)
         try:
             download(f"{folder}/{release.file}", target)

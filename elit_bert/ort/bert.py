@@ -4,6 +4,7 @@ Opening a graph copies its weights twice, so a layer at a time takes far less me
 """
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -35,6 +36,9 @@ class OnnxBert:
         samples: list[list[np.ndarray]] | None = None,
     ) -> None:
         self._layer_sets, self._embeddings = layer_sets, read_embeddings(checkpoint)
+        # Threads that share an operator wait for each other, so two batches run side by side.
+        self._lanes = 2 if hardware.gpu is None and hardware.threads % 2 == 0 else 1
+        hardware = hardware._replace(threads=hardware.threads // self._lanes)
         check_shapes(self._embeddings, _embedding_shapes(checkpoint))
         norm = _Layer(checkpoint, self._embeddings)
         norm.make.output(norm.normalize(norm.states, "encoder.layer_norm"), 2)
@@ -52,17 +56,23 @@ class OnnxBert:
             self._layers.append(_Layer(checkpoint, weights, inputs).transformer().open(hardware))
 
     def outputs(self, rows: list[np.ndarray], budget: int) -> Iterator[tuple[int, np.ndarray]]:
-        for batch in length_batches([len(row) for row in rows], budget):
-            chosen = [rows[index] for index in batch]
-            arrays = self._embed(chosen)
-            means = np.zeros((len(self._layer_sets), *arrays["states"].shape), np.float32)
-            for number, layer in enumerate(self._layers, start=1):
-                (arrays["states"],) = layer.run(**arrays)
-                for mean, layers in zip(means, self._layer_sets, strict=True):
-                    if number in layers:
-                        mean += arrays["states"]
-            means /= np.array(list(map(len, self._layer_sets)), np.float32)[:, None, None]
-            yield from zip(batch, unpack(chosen, means), strict=True)
+        batches = length_batches([len(row) for row in rows], max(1, budget // self._lanes))
+        chosen = [[rows[index] for index in batch] for batch in batches]
+        with ThreadPoolExecutor(self._lanes) as lanes:
+            run = lanes.map if len(batches) > 1 else map
+            for batch, states in zip(batches, run(self._read, chosen), strict=True):
+                yield from zip(batch, states, strict=True)
+
+    def _read(self, rows: list[np.ndarray]) -> list[np.ndarray]:
+        arrays = self._embed(rows)
+        means = np.zeros((len(self._layer_sets), *arrays["states"].shape), np.float32)
+        for number, layer in enumerate(self._layers, start=1):
+            (arrays["states"],) = layer.run(**arrays)
+            for mean, layers in zip(means, self._layer_sets, strict=True):
+                if number in layers:
+                    mean += arrays["states"]
+        means /= np.array(list(map(len, self._layer_sets)), np.float32)[:, None, None]
+        return unpack(rows, means)
 
     def _embed(self, rows: list[np.ndarray]) -> dict[str, np.ndarray]:
         """What the first layer takes."""

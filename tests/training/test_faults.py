@@ -182,7 +182,7 @@ def test_a_killed_reproduction_keeps_its_results_and_goes_on(server, tmp_path, m
     assert stop_when(command_line(*command), is_time, signal.SIGKILL)[0] == -9
     said = subprocess.run(command_line(*command), capture_output=True, text=True, check=True).stderr
     assert f"{first}: finished earlier" in said and f"== {second}" in said
-    assert "All 2 runs" in (results / "report.md").read_text(encoding="utf-8")
+    assert "Only 2 of the" in (results / "report.md").read_text(encoding="utf-8")
 
 
 def test_a_dead_process_leaves_no_partial_file_for_long(tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from elit_bert import api
 from elit_bert.config import Config
 from elit_bert.corpus.characters import plain
 from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.corpus.writing import render_corpus, write_texts
 from elit_bert.errors import UnavailableError
 from elit_bert.inputs.bert.checkpoint import find_checkpoint
 from elit_bert.inputs.bert.views import parse_view
@@ -126,7 +127,9 @@ class Runner(ABC):
     ) -> list[Sentence]:
         inputs = (_only(model.requires, sentence) for sentence in given.parts[test])
         predicted = list(model.predict(inputs, **options))
-        api.write(predicted, self.folder(job) / f"{test}.conllu")
+        # It has only the model's columns, so UD's validator is no measure of it.
+        texts = render_corpus(predicted, "conllu", validates=False)
+        write_texts(texts, self.folder(job) / f"{test}.conllu")
         return predicted
 
     def _execute(self, job: Job, given: Splits) -> Result:
