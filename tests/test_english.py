@@ -39,6 +39,7 @@ def test_words_and_sentences(text, expected, included):
     [
         ("It cost $8,250 in all.", "8,250", {"8250", "8,250"}),
         ("He wore a red hat.", "wore", {"wear", "wore"}),
+        ("I feel so #blessed", "#blessed", {"#blessed"}),
         ("She smoked a pipe.", "smoked", {"smoke"}),
         ("They reduced the price.", "reduced", {"reduce"}),
         ("I know they’re here.", "’re", {"be"}),

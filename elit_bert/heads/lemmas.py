@@ -15,6 +15,7 @@ from elit_bert.heads.edit_scripts import EditScript, find_script, without_added_
 from elit_bert.heads.lemma_guesser import LemmaGuesser
 from elit_bert.heads.lexicon import Lexicon, Tags, collect_lexicon, read_lexicon
 
+_SIGNS_OF_ADDRESS = ("#", "@", "://", "www.")  # A hashtag or a URL does not inflect.
 LEXICON = "lexicon"  # its name among a model's labels
 
 
@@ -86,6 +87,8 @@ class LemmaHead(ClassHead):
                 lemma: math.log(count) + float(scores[self._script_ids[script]])
                 for (lemma, script), count in counts.items()
             }
+        if not seen and any(sign in form for sign in _SIGNS_OF_ADDRESS):
+            return {form: 0.0}
         if not seen and (number := lexicon.number_lemma(form)):
             return {number: 0.0}
         seen = seen or lexicon.readings(form.lower(), tags)  # as at the start of a sentence
