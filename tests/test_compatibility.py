@@ -72,10 +72,13 @@ FLAGS = {
 @pytest.mark.parametrize("folder", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_model_predicts_as_it_did(folder, bert, tmp_path):
     expected = list(elit_bert.read(folder.with_suffix(".conllu")))
-    assert predictions(folder, bert) == predictions(folder, bert, "mxnet") == expected
+    found = predictions(folder, bert)
+    assert found == predictions(folder, bert, "mxnet")
+    # Writing gives a sentence the comments that UD needs.
+    assert [(s.tokens, s.extra_rows) for s in found] == [(s.tokens, s.extra_rows) for s in expected]
     copy = shutil.copytree(folder, tmp_path / "copy")
     elit_bert.export(copy, bert=bert)
-    assert predictions(copy, bert, "onnx") == expected
+    assert predictions(copy, bert, "onnx") == found
     assert all(
         path.read_bytes() == (copy / path.name).read_bytes() for path in folder.glob("[mw]*")
     )

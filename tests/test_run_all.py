@@ -15,7 +15,7 @@ PYTHON = """
 echo "python $*" >> "$CALLS"
 case "$*" in
   "-m venv .venv") mkdir -p .venv/bin; cp "$0" .venv/bin/python; touch .venv/pyvenv.cfg ;;
-  *choose_context*gpu) echo "cards: $CUDA_VISIBLE_DEVICES;" >> "$CALLS"; exit "${GPU_STATUS:-0}" ;;
+  *open_mxnet*gpu) echo "cards: $CUDA_VISIBLE_DEVICES;" >> "$CALLS"; exit "${GPU_STATUS:-0}" ;;
 esac
 """
 UV = """
@@ -150,7 +150,7 @@ def test_of_mixed_cards_the_usable_ones_are_chosen_unless_the_user_has_chosen(ma
 
 def test_a_fallback_removes_every_cuda_wheel(machine):
     machine.provide_cards("8.0")
-    after_trial = machine.run(GPU_STATUS="1")[2].partition("choose_context")[2]
+    after_trial = machine.run(GPU_STATUS="1")[2].partition("open_mxnet")[2]
     removals = [line for line in after_trial.splitlines() if "uninstall" in line]
     wheels = re.findall(r"^nvidia-[\w-]+", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
     assert wheels and {*wheels, "mxnet-cu112"} <= set(" ".join(removals).split())

@@ -28,9 +28,9 @@ def test_lemmas_keep_typographic_quotes_where_the_treebank_does(lemma, expected)
     assert [(token.form, token.lemma) for token in sentence] == [("D’", expected), ("l’", "given’")]
 
 
-@pytest.mark.parametrize("task", ["joint", "transition"])
-def test_the_way_of_typing_changes_no_analysis(task, train_small):
-    model = train_small(task, {"transition.perceptron_epochs": 0} if task == "transition" else {})
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_the_way_of_typing_changes_no_analysis(preset, train_small):
+    model = train_small("tagger" if preset == "paper" else "joint", preset=preset)
     usual = [[*sentence.forms, "n't", "café"] for sentence in elit_bert.read(TEST)]
     typed = [
         [unicodedata.normalize("NFD", f"{w[0]}\u200b{w[1:]}").replace("'", "’") for w in forms]

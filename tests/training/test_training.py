@@ -17,6 +17,7 @@ from elit_bert.tasks.catalog import preset_config
 from elit_bert.training.convergence import stop_for_stalling
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage
+from elit_bert.training.problems import SentenceProblem
 from elit_bert.training.schedules import learning_rate
 from tests.support import DEV, SMALL, TRAIN, as_flags, command_line
 
@@ -139,9 +140,7 @@ def test_the_seed_decides_the_model(train_small, tmp_path):
 def test_a_resumed_run_ends_with_the_same_weights(task, preset, train_small, tmp_path, monkeypatch):
     settings = {"training.steps": 20, "training.eval_steps": 4}
     real_step, numbers = NetworkStage.step, []
-    monkeypatch.setattr(
-        "elit_bert.training.fitting._Problem.evaluate", lambda _: 1.0
-    )  # Keep the last.
+    monkeypatch.setattr(SentenceProblem, "evaluate", lambda _: 1.0)  # Keep the last.
     train_small(task, settings, preset=preset, out="unbroken")
 
     def step(stage, number, *rest):
