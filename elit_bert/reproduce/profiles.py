@@ -131,7 +131,7 @@ _QUICK: Settings = {
 _QUICK_PARSER = _QUICK | {"head.arc_size": 128, "head.label_size": 32}
 QUICK = Profile(
     "quick",
-    "a small `fast` network on 500 training sentences, to show that everything runs",
+    "a small network on 500 training sentences, to show that everything runs",
     "fast",
     OPEN_CORPORA,
     words_a_second={"tagger": 4000, "tree": 3500, "graph": 3000, "transition": 4000},
