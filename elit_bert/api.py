@@ -449,7 +449,7 @@ def _prediction(
     options = Options(**choices)
     text_input = TextInput(format, encoding, lines, Fields(text_field, id_field))
     limits, part = Limits(max_words, on_error), None if shard is None else Shard.parse(shard)
-    listed: Any = [models] if isinstance(models, str | Path) else getattr(models, "models", models)
+    listed: Any = [models] if isinstance(models, str | Path) else models
     here = "cpu" if scheduler else device  # The workers have the GPUs.
     loaded = load(listed, bert=bert, int8=int8, runtime=runtime, device=here, threads=threads)
     remote = Workers(scheduler, workers, runtime, device, threads)

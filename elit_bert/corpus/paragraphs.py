@@ -58,10 +58,6 @@ def string_lines(text: str, record: Line | None = None) -> Iterator[Line]:
         start, number = end + 1, number + 1
 
 
-def split_string(text: str) -> Iterator[Paragraph]:
-    return split_document(Document(string_lines(text)))
-
-
 def split_document(document: Document, lines: str | None = None) -> Iterator[Paragraph]:
     """`lines` is one of `LINES`; by default they are wrapped."""
     if lines == "document":

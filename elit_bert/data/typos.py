@@ -14,12 +14,10 @@ _RARE_IN_OPEN_SET, _RARE_SHARE_IN_OPEN_SET = 5, 0.15
 _MOST_COMPARED = 500
 
 
-def find_typos(
-    counts: Counter[str], universal: Collection[str] = (), is_open: bool = False
-) -> dict[str, str | None]:
+def find_typos(counts: Counter[str], universal: Collection[str] = ()) -> dict[str, str | None]:
     """Each suspect, with what may have been meant. `universal` is what UD has in this column."""
     rare = [label for label, count in counts.items() if count <= _RARE and label not in universal]
-    is_open |= len(rare) > max(_RARE_IN_OPEN_SET, _RARE_SHARE_IN_OPEN_SET * len(counts))
+    is_open = len(rare) > max(_RARE_IN_OPEN_SET, _RARE_SHARE_IN_OPEN_SET * len(counts))
     frequent = counts.most_common(_MOST_COMPARED)
     typos: dict[str, str | None] = {}
     for label in rare:

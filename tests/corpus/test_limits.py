@@ -102,7 +102,7 @@ def test_passing_does_not_lift_the_limits_on_reading(model, file):
 def test_an_enormous_line_is_cut_after_full_stops(monkeypatch):
     monkeypatch.setattr(paragraphs, "_LONGEST", 100)
     text = "The boat sank in the bay. " * 100
-    found = list(paragraphs.split_string(text))
+    found = list(paragraphs.split_document(paragraphs.Document(paragraphs.string_lines(text))))
     assert "".join(each.text for each in found) == text and len(found) > 10
     for each in found:
         assert text.startswith(each.text, each.offset) and each.text.endswith("bay. ")

@@ -75,7 +75,7 @@ def is_sdp(block: Block) -> bool:
     has_identifier = any(_SDP_IDENTIFIER.match(line.text) for line in block.comments)
     if has_identifier and all(len(cells) == 4 for cells in rows):
         return True
-    return 2 * sum(len(cells) >= 6 and set(cells[4:6]) <= {"+", "-"} for cells in rows) > len(rows)
+    return most(len(cells) >= 6 and set(cells[4:6]) <= {"+", "-"} for cells in rows)
 
 
 def is_conll09(block: Block) -> bool:

@@ -8,6 +8,7 @@ import random
 from collections.abc import Iterator, Sequence
 
 from elit_bert.corpus.characters import INVISIBLE, plain
+from elit_bert.corpus.sampling import most
 from elit_bert.corpus.sentence import NO_SPACE, Sentence, Token
 from elit_bert.tasks.segmenter.atoms import (
     JOINED,
@@ -32,8 +33,7 @@ def shows_spacing(sentences: Sequence[Sentence]) -> bool:
 
 
 def is_unspaced_corpus(sentences: Sequence[Sentence]) -> bool:
-    firsts = [token.form[0] for sentence in sentences[:500] for token in sentence]
-    return 2 * sum(map(is_unspaced, firsts)) > len(firsts)
+    return most(is_unspaced(token.form[0]) for sentence in sentences[:500] for token in sentence)
 
 
 def paragraphs_of(sentences: Sequence[Sentence]) -> list[list[Sentence]]:

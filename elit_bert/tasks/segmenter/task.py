@@ -104,7 +104,7 @@ class _TokenHead(ClassHead):
 
     def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *_: np.ndarray) -> None:
         chances = softmax(scores)  # [length, batch, labels]
-        inside, whole = (chances[..., self.labels.index(label)] for label in (INSIDE, WHOLE))
+        inside, whole = (chances[..., self.ids[label]] for label in (INSIDE, WHOLE))
         goes_on, is_split = (inside > 0.5).T.tolist(), (1 - inside > 2 * whole).T.tolist()
         for row, sentence in enumerate(sentences):
             form = ""
@@ -123,7 +123,7 @@ class _TokenHead(ClassHead):
         if not fitting:
             return WHOLE
         best = max(fitting, key=chances.__getitem__)
-        listed = self.labels.index(self._lexicon.likely_split(last.form)[1])
+        listed = self.ids[self._lexicon.likely_split(last.form)[1]]
         is_sure = chances[best] > 0.9 * chances[fitting].sum()
         return self.labels[listed if listed in fitting and not is_sure else best]
 
