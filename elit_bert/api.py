@@ -125,6 +125,7 @@ def train(
     init: PathLike | None = None,
     bert: PathLike | None = None,
     language: str | None = None,
+    fine_tune: bool = False,
     int8: bool = False,
     vectors: PathLike | None = None,
     flair: Sequence[PathLike] | None = None,
@@ -142,8 +143,9 @@ def train(
 
     `pipeline` gives a `Pipeline` of a segmenter and a joint model; the settings are the latter's.
     Later settings win: the preset, the network of the model `init` to go on from, the TOML file
-    `config`, `settings`, then the named arguments. `bert="none"` trains without BERT, and `flair`
-    is a forward and a backward character model. Called again, an interrupted run resumes.
+    `config`, `settings`, then the named arguments. `bert="none"` trains without BERT,
+    `fine_tune` trains its top layers too, and `flair` is a forward and a backward character model.
+    Called again, an interrupted run resumes.
     """
     require_mxnet("training")
     set_threads(threads)  # NumPy reads it when it is imported.
@@ -164,10 +166,10 @@ def train(
         from elit_bert.models.pipeline_folder import joint_model_of
 
         full = _configure(
-            "joint", preset, config, settings, named, earlier and joint_model_of(earlier)
+            "joint", preset, config, settings, named, earlier and joint_model_of(earlier), fine_tune
         )
     else:
-        full = _configure(task, preset, config, settings, named, earlier)
+        full = _configure(task, preset, config, settings, named, earlier, fine_tune)
     reader = SourceReader(format, encoding)
     limits = Limits(max_words)
     training = limits.select(reader.read(train), skip_invalid)
@@ -469,6 +471,7 @@ def _configure(
     settings: Mapping[str, Any] | None,
     named: Mapping[str, Any],
     init: Path | None = None,
+    fine_tune: bool = False,
 ) -> "Config":
     from elit_bert.config import read_settings
     from elit_bert.models.description import read_description
@@ -476,7 +479,7 @@ def _configure(
     from elit_bert.tasks.presets import with_network_of
 
     kind = find_trainable(task)
-    config = kind.preset(preset)
+    config = kind.preset(preset, fine_tune)
     if init is not None:
         if (earlier := read_description(init)).task != task:
             raise InputError(f"--init needs a {task} model, but {init} is a {earlier.task} model")

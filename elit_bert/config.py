@@ -147,12 +147,21 @@ class TrainingConfig(_Section):
     min_gain: Annotated[float, Field(ge=0)] = 0.0
 
 
+class FineTuningConfig(_Section):
+    layers: Natural = 0
+    learning_rate: Annotated[float, Field(gt=0)] = 1e-4
+    warmup_steps: Natural = 50
+    frozen_epochs: Natural = 0
+    dropout: Rate = 0.1
+
+
 class Config(_Section):
     inputs: InputConfig = InputConfig()
     encoder: EncoderConfig = EncoderConfig()
     head: HeadConfig = HeadConfig()
     transition: TransitionConfig = TransitionConfig()
     training: TrainingConfig = TrainingConfig()
+    fine_tuning: FineTuningConfig = FineTuningConfig()
 
     def updated(self, settings: Mapping[str, Any], source: str = "") -> "Config":
         """Return a copy with settings applied, given as `section.name` keys or as nested tables."""

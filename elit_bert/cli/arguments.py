@@ -94,6 +94,7 @@ def _training(parser: ArgumentParser) -> None:
     )
     add("--bert", metavar="NAME|DIR|none", help="default: chosen by the corpus's language")
     add("--language", metavar="CODE", help="for that choice, such as en (default: detected)")
+    add("--fine-tune", action="store_true", help="also train the encoder's top layers")
     _int8(parser)
     add("--vectors", metavar="FILE|NAME", help="static word vectors (default: learn a word table)")
     _flair(parser)

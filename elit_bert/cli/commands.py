@@ -26,9 +26,8 @@ def train(arguments: Namespace) -> None:
     names = ("dev", "preset", "config", "seed", "max_minutes", "force", *_READING, *_HARDWARE)
     options = _pick(arguments, *names)
     options["settings"] = dict(arguments.set)
-    inputs = _pick(
-        arguments, "init", "bert", "language", "int8", "vectors", "flair", "skip_invalid"
-    )
+    of_bert = ("bert", "language", "fine_tune", "int8")
+    inputs = _pick(arguments, "init", *of_bert, "vectors", "flair", "skip_invalid")
     if arguments.task != "charlm":
         inputs["max_words"] = arguments.max_words
         api.train(arguments.task, arguments.train, arguments.out, **options, **inputs)

@@ -9,7 +9,7 @@ from elit_bert.reproduce import api as studies
 
 _PASSED_ON = (
     *("dev", "test", "init", "preset", "config", "max_minutes", "bert", "language", "int8"),
-    *("vectors", "flair", "skip_invalid", "max_words", "force", "format", "encoding"),
+    *("fine_tune", "vectors", "flair", "skip_invalid", "max_words", "force", "format", "encoding"),
     *("scheduler", "workers", "device", "threads"),
 )
 ReadSetting = Callable[[str], tuple[str, str]]

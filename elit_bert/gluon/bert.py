@@ -14,7 +14,7 @@ from elit_bert.inputs.bert.weights import loading_weights, read_embeddings, read
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # GluonNLP is frozen; its deprecation notices are not ours.
-    from gluonnlp.model import BERTEncoder, BERTModel
+    from gluonnlp.model.bert import BERTEncoder, BERTEncoderCell, BERTModel
 
 
 class BertNetwork(HybridBlock):
@@ -74,3 +74,18 @@ class BertNetwork(HybridBlock):
             F.add_n(*(outputs[layer - 1] for layer in layers)) / len(layers)
             for layers in self._layer_sets
         ]
+
+
+def load_layer(checkpoint: Checkpoint, layer: int, dropout: float, context: Context) -> HybridBlock:
+    """One layer on its own, ready to learn. `layer` counts from 0."""
+    cell = BERTEncoderCell(
+        units=checkpoint.size,
+        hidden_size=checkpoint.config["intermediate_size"],
+        num_heads=checkpoint.config["num_attention_heads"],
+        dropout=dropout,
+        layer_norm_eps=checkpoint.epsilon,
+    )
+    with loading_weights(checkpoint):
+        set_weights(cell, read_layer(checkpoint, layer), context)
+    join_projections([cell], checkpoint.config["num_attention_heads"], context)
+    return cell

@@ -24,11 +24,11 @@ class Network(HybridBlock):
 
     def __init__(self, architecture: EncoderArchitecture) -> None:
         super().__init__()
-        self.config, self._featurizer = architecture.config, architecture.featurizer
+        self.config, self.featurizer = architecture.config, architecture.featurizer
         self.encoder = Encoder(
             self._input_layer(),
             self.config.encoder,
-            self._featurizer.late_size,
+            self.featurizer.late_size,
             architecture.has_tagging_layer,
         )
         self.heads = nn.HybridSequential()
@@ -36,7 +36,7 @@ class Network(HybridBlock):
         self._is_word_head = [isinstance(head, WordHead) for head in architecture.heads]
 
     def _input_layer(self) -> InputLayer:
-        featurizer, config = self._featurizer, self.config.inputs
+        featurizer, config = self.featurizer, self.config.inputs
         inputs = InputLayer(
             featurizer.frozen_size,
             featurizer.shapes,
@@ -67,7 +67,7 @@ class Network(HybridBlock):
         return F.add_n(*losses)
 
     def parts(self) -> dict[str, Part]:
-        inputs, encoder = self._featurizer.blank_batch(), self.encoder
+        inputs, encoder = self.featurizer.blank_batch(), self.encoder
         parts = {"encoder": Part(lambda *given: encoder(list(given[:-1]), given[-1]), inputs)}
         if encoder.attention is not None:
             parts["attention"] = Part(
@@ -82,7 +82,7 @@ class Network(HybridBlock):
         if (standardizer := self.encoder.inputs.standardizer) is None:
             return
         some = examples[:: max(1, len(examples) // _SENTENCES_TO_MEASURE)]
-        vectors = np.concatenate([self._featurizer.frozen_vectors(each) for each in some])
+        vectors = np.concatenate([self.featurizer.frozen_vectors(each) for each in some])
         deviations = vectors.std(axis=0)
         floor = _MIN_RELATIVE_DEVIATION * deviations.mean() or 1  # for a constant feature
         standardizer.mean.set_data(vectors.mean(axis=0)[None, None])

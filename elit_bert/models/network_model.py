@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from elit_bert.heads.arcs import BiaffineHead, edge_matrix, flat_positions
 from elit_bert.heads.base import WordHead
 from elit_bert.heads.tree import TreeHead
 from elit_bert.inputs.batching import length_batches, tight_batches
+from elit_bert.inputs.bert.tuned_layers import TunedLayers
 from elit_bert.inputs.features import Example, Featurizer, required_columns
 from elit_bert.models.description import Description
 from elit_bert.models.model import Model
@@ -141,7 +143,23 @@ class NetworkModel(Model):
         return [inputs, lengths, [head.targets(sentences) for head in self.heads]]
 
     def weights(self) -> dict[str, np.ndarray]:
-        return self.networks.weights()
+        bert = self.sources.bert
+        return self.networks.weights() | (bert.tuned.arrays if bert else {})
 
     def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.networks.set_weights(arrays)
+        if tuned := TunedLayers(arrays):
+            self.use_tuned_layers(tuned)
+        elif self.description.config.fine_tuning.layers:
+            raise ValueError("the encoder's fine-tuned layers are missing")
+
+    def use_tuned_layers(self, tuned: TunedLayers) -> None:
+        if self.sources.bert is None:
+            raise ValueError("they have layers of an encoder, and the model has none")
+        self.sources = self.sources._replace(bert=replace(self.sources.bert, tuned=tuned))
+        self.reopen_embedders()
+
+    def reopen_embedders(self) -> None:
+        """They then see the present encoder, and all that the cache has gained."""
+        inputs = self.description.config.inputs
+        self.featurizer.embedders = self.sources.embedders(inputs, self.runtime)

@@ -77,6 +77,7 @@ def compare(
     init: PathLike | None = None,
     bert: PathLike | None = None,
     language: str | None = None,
+    fine_tune: bool = False,
     int8: bool = False,
     vectors: PathLike | None = None,
     flair: Sequence[PathLike] | None = None,
@@ -114,7 +115,7 @@ def compare(
     if flair is not None:
         named["inputs.flair_forward"], named["inputs.flair_backward"] = api._flair_pair(flair)
     earlier = None if init is None else Path(init).absolute()
-    shared = api._configure(task, preset, config, settings, named, earlier)
+    shared = api._configure(task, preset, config, settings, named, earlier, fine_tune)
     # This task's presets read no BERT, but a comparison does unless it is told not to.
     is_open = (
         bert is None and "inputs.bert" not in (settings or {}) and shared.inputs.bert == "none"

@@ -14,6 +14,7 @@ from elit_bert.inputs.bert.defaults import PAPERS_ENCODERS, Encoders
 from elit_bert.inputs.features import Vocabularies
 from elit_bert.scoring.counts import Counts
 from elit_bert.scoring.scorers import count_corpus
+from elit_bert.tasks.presets import FINE_TUNING
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +25,15 @@ class Trainable:
     name: ClassVar[str]
     presets: ClassVar[dict[str, Settings]]
     reads: ClassVar[tuple[str, ...]]  # its settings; `training.` stands for a whole section
+    fine_tuning: ClassVar[Settings] = {}  # what `--fine-tune` changes; nothing if it cannot
 
-    def preset(self, name: str) -> Config:
+    def preset(self, name: str, fine_tune: bool = False) -> Config:
         if name not in self.presets:
             known = " and ".join(self.presets)
             raise InputError(f"unknown preset {name!r}; {self.name} has {known}")
-        return Config().updated(self.presets[name])
+        if fine_tune and not self.fine_tuning:
+            raise InputError(f"a {self.name} model cannot fine-tune an encoder")
+        return Config().updated(self.presets[name] | (self.fine_tuning if fine_tune else {}))
 
     def warn_of_unread_settings(self, config: Config) -> None:
         usual = [Config(), *map(self.preset, self.presets)]
@@ -76,9 +80,10 @@ class NetworkTask(Task):
     """A task that heads on the shared encoder solve."""
 
     reads = (
-        *("inputs.", "training."),
+        *("inputs.", "training.", "fine_tuning."),
         *(f"encoder.{name}" for name in EncoderConfig.model_fields if name != "tagging_size"),
     )
+    fine_tuning = FINE_TUNING
     uses_root: ClassVar[bool]  # whether a root position precedes the words
 
     @abstractmethod

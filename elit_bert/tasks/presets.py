@@ -55,6 +55,13 @@ FAST_PARSER: Settings = FAST | {
     "head.label_size": 64,
     "head.dropout": 0.1,
 }
+FINE_TUNING: Settings = {
+    "inputs.layers": "inner",
+    "inputs.standardize": True,
+    "fine_tuning.layers": 6,
+    "fine_tuning.frozen_epochs": 8,
+    "training.epochs": 20,
+}
 
 
 def with_network_of(config: Config, earlier: Config) -> Config:

@@ -9,6 +9,7 @@ from elit_bert.config import Config, flatten
 from elit_bert.corpus.sentence import Sentence, content_digest
 from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context
+from elit_bert.gluon.network import Network
 from elit_bert.gluon.runtime import GluonRuntime, gluon_networks
 from elit_bert.inputs import coverage
 from elit_bert.inputs.features import collect_vocabularies, word_key
@@ -30,7 +31,7 @@ from elit_bert.tasks.catalog import find_task
 from elit_bert.training import preparation
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage, seed_step
-from elit_bert.training.problems import problem_for
+from elit_bert.training.problems import SentenceProblem, problem_for
 from elit_bert.training.run_folder import RunFolder
 from elit_bert.training.transition import train_parser
 from elit_bert.training.warm_start import WarmStart
@@ -108,14 +109,26 @@ def _train(
 ) -> None:
     config = model.description.config.training
     model.check_input(dev)
-    problem = problem_for(model, train, dev, metrics, folder.path)
-    seed_step(config.seed, 0)
-    network = gluon_networks(model).network
-    network.initialize(ctx=contexts[0])
-    network.measure_inputs(problem.train_examples)
-    if start:
-        start.copy_weights(model)
-    stage = NetworkStage(problem, network, config, contexts)
+    network, data = gluon_networks(model).network, (train, dev, metrics, folder.path)
+    assert isinstance(network, Network)
+
+    def initialize(problem: SentenceProblem) -> None:
+        seed_step(config.seed, 0)
+        network.initialize(ctx=contexts[0])
+        network.measure_inputs(problem.train_examples)
+        if start:
+            start.copy_weights(model)
+
+    stage: NetworkStage
+    if model.description.config.fine_tuning.layers:
+        # GluonNLP is slow to import.
+        from elit_bert.training.fine_tuning import FineTuningProblem, FineTuningStage
+
+        initialize(tuning := FineTuningProblem(model, *data))
+        stage = FineTuningStage(tuning, network, model.description.config, contexts)
+    else:
+        initialize(problem := problem_for(model, *data))
+        stage = NetworkStage(problem, network, config, contexts)
     log.info("training a %s model on %d sentences, on %s", model.task, len(train), contexts[0])
     history = run_stage(stage, folder.checkpoint, config.max_minutes and 60 * config.max_minutes)
     best = max(history.dev_scores)

@@ -18,7 +18,8 @@ from elit_bert.training.curve import record_evaluation
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINT_SECONDS = 60  # The most work that an interruption loses.
+_CHECKPOINT_SECONDS = 60  # The most work that an interruption loses,
+_WORK_PER_SAVING = 50  # unless a checkpoint is so large that saving it would take over 2%.
 
 
 class Stage(Protocol):
@@ -76,6 +77,7 @@ def run_stage(
     started, saved_at = clock() - history.seconds, history.seconds
     cpu_started = time.process_time() - history.cpu_seconds
     losses: list[float] = []
+    interval: float = _CHECKPOINT_SECONDS
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with progress_bar("training", 1, bar_format=layout) as bar:
         progress = _progress(stage, history, max_seconds)
@@ -96,10 +98,12 @@ def run_stage(
                     log.info("stopping early: %s", reason)
                     history.still_rising = False
                     break
-            if progress < 1 and (is_due or history.seconds - saved_at > _CHECKPOINT_SECONDS):
+            if progress < 1 and (is_due or history.seconds - saved_at > interval):
                 history.cpu_seconds = time.process_time() - cpu_started
                 save_arrays(checkpoint, stage.save_state(), asdict(history))
                 saved_at = history.seconds
+                saving_seconds = clock() - started - saved_at
+                interval = max(_CHECKPOINT_SECONDS, _WORK_PER_SAVING * saving_seconds)
                 progress = _progress(stage, history, max_seconds)
             bar.set_postfix_str(f"step {history.steps}", refresh=False)
             bar.update(min(progress, 1) - bar.n)

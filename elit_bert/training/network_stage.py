@@ -12,7 +12,6 @@ from elit_bert.gluon.backend import (
     Context,
     HybridBlock,
     Tensor,
-    get_weights,
     mx,
     named_parameters,
     to_tensor,
@@ -21,6 +20,7 @@ from elit_bert.gluon.backend import (
 from elit_bert.inputs.batching import length_batches
 from elit_bert.parallel.threads import release_memory
 from elit_bert.training.convergence import stop_for_stalling
+from elit_bert.training.optimizer import Optimizer
 from elit_bert.training.schedules import learning_rate
 
 _RELEASE_MEMORY_STEPS = 50
@@ -71,21 +71,17 @@ class NetworkStage:
         self.eval_steps = config.eval_steps or self._epoch_steps
         words_per_step = sum(problem.lengths) / self._epoch_steps
         self.eval_cost = problem.dev_words / words_per_step / _PREDICTION_SPEED_UP
-        self._parameters = dict(sorted(named_parameters(network).items()))
-        self._start_optimizer(steps_done=0)
-        self._averages = {n: p.data().copy() for n, p in self._parameters.items() if config.average}
+        named = dict(sorted(named_parameters(network).items()))
+        self._optimizer = Optimizer(named, config, contexts)
+        self._parameters: dict[str, Any] = {}
+        self._averages: dict[str, Tensor] = {}
+        self._track(named)
 
-    def _start_optimizer(self, steps_done: int) -> None:
-        config = self._config
-        options = {"clip_gradient": config.clip or None, "begin_num_update": steps_done}
-        if config.optimizer == "adam":
-            options |= {"beta1": config.beta1, "beta2": config.beta2, "epsilon": config.epsilon}
-        else:
-            options["momentum"] = config.momentum
-        parameters = list(self._parameters.values())
-        # A store only adds up the devices' gradients; each then makes the same update.
-        store = {"kvstore": "device" if self._contexts[1:] else None, "update_on_kvstore": False}
-        self._trainer = mx.gluon.Trainer(parameters, config.optimizer, options, **store)
+    def _track(self, parameters: Mapping[str, Any]) -> None:
+        """Average these from now on, and store them in checkpoints."""
+        self._parameters |= parameters
+        if self._config.average:
+            self._averages |= {name: each.data().copy() for name, each in parameters.items()}
 
     def _plan_epoch(self, epoch: int) -> list[list[int]]:
         config, lengths = self._config, self._problem.lengths
@@ -101,8 +97,7 @@ class NetworkStage:
         epoch, position = divmod(number, self._epoch_steps)
         random = seed_step(self._config.seed, 2, number)
         losses = self._backward(self._epoch_batches(epoch)[position], random)
-        self._trainer.set_learning_rate(self._rate(progress, dev_scores))
-        self._trainer.step(1)
+        self._update(self._rate(progress, dev_scores))
         if number % _AVERAGE_STEPS == 0:
             # The average's memory grows with the run, up to the setting.
             kept = min(self._config.average, (1 + number) / (10 + number)) ** _AVERAGE_STEPS
@@ -112,6 +107,9 @@ class NetworkStage:
             release_memory()
         # Waiting here keeps MXNet's queue, and its memory, short.
         return sum(float(loss.asscalar()) for loss in losses)
+
+    def _update(self, rate: float) -> None:
+        self._optimizer.step(rate)
 
     def _rate(self, progress: float, dev_scores: Sequence[float]) -> float:
         return learning_rate(self._config, progress, dev_scores, self.steps, self._epoch_steps)
@@ -129,11 +127,18 @@ class NetworkStage:
             part = batch[place :: len(self._contexts)]
             share = sum(lengths[i] for i in part) / sum(lengths[i] for i in batch)
             # A device without a part still runs, with no share, to clear its gradients.
-            arguments = to_tensors(self._problem.arguments(part or batch[:1], random), context)
+            network, arrays = self._loss_of(part or batch[:1], random)
+            arguments = to_tensors(arrays, context)
             with mx.autograd.record():
-                losses.append(self._network(*arguments) * share)
+                losses.append(network(*arguments) * share)
         mx.autograd.backward(losses)
         return losses
+
+    def _loss_of(
+        self, batch: Sequence[int], random: np.random.Generator
+    ) -> tuple[HybridBlock, list[Any]]:
+        """The block that gives it, and its arguments."""
+        return self._network, self._problem.arguments(batch, random)
 
     def evaluate(self) -> float:
         with self._averaged():
@@ -154,25 +159,14 @@ class NetworkStage:
         for name, value in values.items():
             self._parameters[name].set_data(value)
 
-    # Trainer.save_states writes a pickle, so the moments are read and set directly.
     def save_state(self) -> dict[str, np.ndarray]:
-        arrays = get_weights(self._network)
-        for index, name in enumerate(self._parameters):
-            moments = self._trainer._updaters[0].states.get(index)  # Adam: 2, momentum: 1
-            for order, moment in enumerate(moments if isinstance(moments, tuple) else [moments], 1):
-                if moment is not None:
-                    arrays[f"{name}:moment{order}"] = moment.asnumpy()
-        return arrays | {f"{name}:average": mean.asnumpy() for name, mean in self._averages.items()}
+        weights = {name: p.list_data()[0].asnumpy() for name, p in self._parameters.items()}
+        averages = {f"{name}:average": mean.asnumpy() for name, mean in self._averages.items()}
+        return weights | self._optimizer.save_state() | averages
 
     def load_state(self, arrays: dict[str, np.ndarray], steps_done: int) -> None:
         context = self._contexts[0]
         self._put({name: to_tensor(arrays[name], context) for name in self._parameters})
-        self._start_optimizer(steps_done)
-        for index, name in enumerate(self._parameters):
-            keys = [key for key in (f"{name}:moment1", f"{name}:moment2") if key in arrays]
-            if name in self._averages:
-                self._averages[name] = to_tensor(arrays[f"{name}:average"], context)
-            for updater, device in zip(self._trainer._updaters, self._contexts, strict=True):
-                if moments := tuple(to_tensor(arrays[key], device) for key in keys):
-                    updater.states[index] = moments if len(moments) > 1 else moments[0]
-                    updater.states_synced[index] = True
+        self._optimizer.load_state(arrays, steps_done)
+        for name in self._averages:
+            self._averages[name] = to_tensor(arrays[f"{name}:average"], context)

@@ -139,6 +139,10 @@ def _check_inputs(config: Config) -> None:
         raise InputError("encoder.bert_after_layer needs BERT, and word inputs for it to join")
     if join_at and inputs.mix_layers:
         raise InputError("encoder.bert_after_layer and inputs.mix_layers do not go together")
+    if config.fine_tuning.layers and not has_bert:
+        raise InputError("--fine-tune needs an encoder, so it does not go with --bert none")
+    if config.fine_tuning.layers and inputs.mix_layers:
+        raise InputError("--fine-tune and inputs.mix_layers do not go together")
     if join_at >= config.encoder.layers:
         raise InputError(
             f"encoder.bert_after_layer is {join_at}, so encoder.layers must be above that, "

@@ -47,8 +47,11 @@ class SentenceProblem:
         """The gold sentences, and the model's."""
         columns = [column for head in self._model.heads for column in head.columns]
         predicted = [sentence.copy().clear(columns) for sentence in self._dev]
-        self._model.annotate_examples(predicted, self._dev_examples)
+        self._annotate_dev(predicted)
         return self._dev, predicted
+
+    def _annotate_dev(self, sentences: Sequence[Sentence]) -> None:
+        self._model.annotate_examples(sentences, self._dev_examples)
 
     def evaluate(self) -> float:
         task, config = find_task(self._model.task), self._model.description.config

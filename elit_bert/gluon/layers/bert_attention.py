@@ -1,6 +1,6 @@
-"""Faster stand-ins for parts of GluonNLP's BERT layers, which are frozen here."""
+"""Faster stand-ins for parts of GluonNLP's BERT layers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from elit_bert.gluon.backend import (
 from elit_bert.gluon.cpu.int8 import Int8Dense
 from elit_bert.inputs.bert.packing import Packing
 
+_ROLES = ("query", "key", "value")
+
 
 class JoinedAttention(HybridBlock):
     """GluonNLP's self-attention, but it joins its three projections once, not at every call."""
@@ -28,7 +30,7 @@ class JoinedAttention(HybridBlock):
         self.project = nn.Dense(3 * size, flatten=False, in_units=size)
         joined = {}
         for kind in ("weight", "bias"):
-            parts = [weights[f"proj_{role}.{kind}"] for role in ("query", "key", "value")]
+            parts = [weights[f"proj_{role}.{kind}"] for role in _ROLES]
             by_head = np.stack([part.reshape(heads, -1) for part in parts], axis=1)
             joined[kind] = by_head.reshape(3 * size, *parts[0].shape[1:])
         set_weights(self.project, joined, context)
@@ -59,9 +61,20 @@ class JoinedAttention(HybridBlock):
         return F.take(F.reshape(read, (-3, 0)), packing.unpadded), weights
 
 
-def join_projections(cells: HybridBlock, heads: int, context: Context) -> None:
+def join_projections(cells: Iterable[HybridBlock], heads: int, context: Context) -> None:
     for cell in cells:
         _replace(cell, "attention_cell", JoinedAttention(cell.attention_cell, heads, context))
+
+
+def weights_apart(cell: HybridBlock, heads: int) -> dict[str, np.ndarray]:
+    """A layer's weights as they were named and shaped before its projections were joined."""
+    weights = get_weights(cell)
+    for kind in ("weight", "bias"):
+        joined = weights.pop(f"attention_cell.project.{kind}")
+        by_role = joined.reshape(heads, len(_ROLES), -1).swapaxes(0, 1)
+        for role, part in zip(_ROLES, by_role, strict=True):
+            weights[f"attention_cell.proj_{role}.{kind}"] = part.reshape(-1, *joined.shape[1:])
+    return weights
 
 
 def quantize(cells: HybridBlock, run_samples: Callable[[], object], context: Context) -> None:

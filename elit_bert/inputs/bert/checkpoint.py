@@ -1,13 +1,14 @@
 """Find a BERT, RoBERTa or XLM-R checkpoint in a folder or on the Hugging Face hub."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from elit_bert.corpus.limits import MAX_LAYER_SIZE, MAX_LAYERS, MAX_TABLE_ROWS
 from elit_bert.errors import InputError, UnavailableError
 from elit_bert.inputs.bert.families import FAMILIES, Family
+from elit_bert.inputs.bert.tuned_layers import TunedLayers
 from elit_bert.inputs.declared_sizes import check_size
 from elit_bert.storage.atomic import read_json
 from elit_bert.storage.cache import digest, file_digest
@@ -37,6 +38,7 @@ class Checkpoint:
     tokenizer_config: dict[str, Any]
     vocabulary: list[Path]  # the family's own files, or else `WHOLE_TOKENIZER`
     digest: str  # of the content, so that a copy elsewhere shares the cache
+    tuned: TunedLayers = field(default_factory=lambda: TunedLayers({}))  # replace the files'
 
     @property
     def family(self) -> Family:
@@ -55,6 +57,11 @@ class Checkpoint:
     @property
     def positions(self) -> int:
         return int(self.config["max_position_embeddings"]) - self.first_position
+
+    @property
+    def capacity(self) -> int:
+        """The most pieces that fit between [CLS] and [SEP]."""
+        return self.positions - 2
 
     @property
     def depth(self) -> int:

@@ -16,7 +16,9 @@ class BertEmbedder(Embedder):
         runtime: BertRuntime,
         int8: bool = False,
     ) -> None:
-        content = [checkpoint.digest, "int8"] if int8 else checkpoint.digest
+        content: object = [checkpoint.digest, "int8"] if int8 else checkpoint.digest
+        if checkpoint.tuned:
+            content = [content, checkpoint.tuned.digest]
         super().__init__("bert", checkpoint.name, content, views, checkpoint.size)
         self._arguments = (checkpoint, list(dict.fromkeys(views)), runtime, int8)
 

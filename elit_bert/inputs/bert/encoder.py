@@ -8,7 +8,7 @@ from elit_bert.errors import InputError
 from elit_bert.inputs.bert.checkpoint import Checkpoint
 from elit_bert.inputs.bert.pieces import Pieces, PieceTokenizer
 from elit_bert.inputs.bert.runtime import BertRuntime
-from elit_bert.inputs.bert.views import View
+from elit_bert.inputs.bert.views import UNPOOLED, View
 from elit_bert.inputs.windows import plan_windows
 
 _BATCH_PIECES = {"cpu": 1024, "gpu": 8192}
@@ -27,7 +27,7 @@ class BertEncoder:
     ) -> None:
         self._views, self._size, self._in_turn = views, checkpoint.size, runtime.in_turn
         self._budget = _BATCH_PIECES[runtime.device_type]
-        self._capacity = checkpoint.positions - 2  # [CLS] and [SEP]
+        self._capacity = checkpoint.capacity
         self._layer_sets = sorted({view.layers for view in views})
         self.tokenizer = PieceTokenizer(checkpoint)
         samples = None
@@ -35,7 +35,7 @@ class BertEncoder:
             if runtime.device_type != "cpu":
                 raise InputError("an int8 encoder runs only on a CPU; pass --device cpu")
             batches = _random_pieces(checkpoint.config["vocab_size"], self._capacity)
-            samples = [list(map(self._framed, rows)) for rows in batches]
+            samples = [list(map(self.tokenizer.framed, rows)) for rows in batches]
         self.runner = runtime.bert(checkpoint, self._layer_sets, samples)
 
     def encode(
@@ -64,24 +64,26 @@ class BertEncoder:
             np.empty((len(self._layer_sets), len(pieces.ids), self._size), np.float32)
             for pieces in split
         ]
-        rows = [self._framed(split[index].ids[w.start : w.stop]) for index, w in windows]
+        rows = [self.tokenizer.framed(split[index].ids[w.start : w.stop]) for index, w in windows]
+        unpooled: list[dict[int, np.ndarray]] = [{} for _ in split]  # by the window's start
+        wants_unpooled = any(view.pooling == UNPOOLED for view in self._views)
         for row, outputs in self.runner.outputs(rows, budget or self._budget):
             index, window = windows[row]
+            if wants_unpooled:
+                unpooled[index][window.start] = outputs[:, : len(rows[row])]
             shift = 1 - window.start  # 1 for [CLS]
             kept = outputs[:, window.keep_start + shift : window.keep_stop + shift]
             states[index][:, window.keep_start : window.keep_stop] = kept
             if report and window.start == 0:
                 report(len(sentences[index]))
-        return {
-            view: [
-                _pool(state[self._layer_sets.index(view.layers)], pieces, view.pooling)
-                for state, pieces in zip(states, split, strict=True)
-            ]
-            for view in self._views
-        }
 
-    def _framed(self, pieces: np.ndarray) -> np.ndarray:
-        return np.concatenate([[self.tokenizer.first], pieces, [self.tokenizer.last]])
+        def vectors(view: View, index: int) -> np.ndarray:
+            layer_set = self._layer_sets.index(view.layers)
+            if view.pooling != UNPOOLED:
+                return _pool(states[index][layer_set], split[index], view.pooling)
+            return np.concatenate([each[layer_set] for _, each in sorted(unpooled[index].items())])
+
+        return {view: [vectors(view, i) for i in range(len(split))] for view in self._views}
 
 
 def _random_pieces(vocabulary: int, capacity: int) -> list[list[np.ndarray]]:

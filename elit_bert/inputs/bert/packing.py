@@ -23,15 +23,19 @@ def pack(
     rows: Sequence[np.ndarray], words: np.ndarray, types: np.ndarray, places: np.ndarray
 ) -> tuple[np.ndarray, Packing]:
     """The pieces' embeddings from BERT's three tables, [pieces, size], and their packing."""
-    lengths = np.array([len(row) for row in rows])
-    is_piece = np.arange(lengths.max()) < lengths[:, None]  # [batch, length]
+    lengths = [len(row) for row in rows]
+    positions = np.concatenate([np.arange(length) for length in lengths])
+    return words[np.concatenate(rows)] + types[0] + places[positions], plan_packing(lengths)
+
+
+def plan_packing(lengths: Sequence[int]) -> Packing:
+    is_piece = np.arange(max(lengths)) < np.array(lengths)[:, None]  # [batch, length]
     sentences, positions = np.nonzero(is_piece)
-    embedded = words[np.concatenate(rows)] + types[0] + places[positions]
     padded = np.zeros(is_piece.shape[::-1], np.int32)
     padded[positions, sentences] = np.arange(len(positions))
-    unpadded = (positions * len(rows) + sentences).astype(np.int32)
+    unpadded = (positions * len(lengths) + sentences).astype(np.int32)
     mask = np.where(is_piece, 0, _UNSEEN).astype(np.float32)
-    return embedded, Packing(padded, unpadded[:, None], mask[:, None])
+    return Packing(padded, unpadded[:, None], mask[:, None])
 
 
 def unpack(rows: Sequence[np.ndarray], states: np.ndarray) -> list[np.ndarray]:

@@ -42,6 +42,10 @@ class PieceTokenizer:
         ids = np.array([piece for word in words for piece in word], dtype=np.int32)
         return Pieces(ids, np.array([len(word) for word in words]))
 
+    def framed(self, ids: np.ndarray) -> np.ndarray:
+        """Between [CLS] and [SEP]."""
+        return np.concatenate([[self.first], ids, [self.last]])
+
 
 def _load_splitter(checkpoint: Checkpoint) -> _Splitter:
     files, family = [str(path) for path in checkpoint.vocabulary], checkpoint.family

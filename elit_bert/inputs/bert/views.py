@@ -6,6 +6,7 @@ from typing import NamedTuple
 from elit_bert.errors import InputError
 
 POOLINGS = ("average", "last")
+UNPOOLED = "none"  # For fine-tuning: every piece of every window, with its [CLS] and [SEP].
 
 
 class View(NamedTuple):

@@ -11,12 +11,13 @@ from elit_bert.inputs.bert.checkpoint import WEIGHTS, Checkpoint
 
 WORDS, TYPES = "word_embed.0.weight", "token_type_embed.0.weight"
 POSITIONS = "encoder.position_weight"
+NORM_SCALE, NORM_SHIFT = "encoder.layer_norm.gamma", "encoder.layer_norm.beta"
 _EMBEDDING_NAMES = {
     WORDS: "embeddings.word_embeddings.weight",
     TYPES: "embeddings.token_type_embeddings.weight",
     POSITIONS: "embeddings.position_embeddings.weight",
-    "encoder.layer_norm.gamma": "embeddings.LayerNorm.weight",
-    "encoder.layer_norm.beta": "embeddings.LayerNorm.bias",
+    NORM_SCALE: "embeddings.LayerNorm.weight",
+    NORM_SHIFT: "embeddings.LayerNorm.bias",
 }
 _LAYER_NAMES = {
     "attention_cell.proj_query": "attention.self.query",
@@ -47,6 +48,8 @@ def read_embeddings(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
 
 def read_layer(checkpoint: Checkpoint, layer: int) -> dict[str, np.ndarray]:
     """`layer` counts from 0, and the names are those within it."""
+    if tuned := checkpoint.tuned.layer(layer):
+        return tuned
     names = {}
     for ours, theirs in _LAYER_NAMES.items():
         kinds = ("gamma", "beta") if ours.endswith("layer_norm") else ("weight", "bias")

@@ -13,6 +13,7 @@ _WITHOUT_BERT: Settings = {
     "inputs.bert": "none",
     "inputs.int8": False,
     "inputs.mix_layers": False,
+    "fine_tuning.layers": 0,
     "encoder.bert_after_layer": 0,
 }
 _WITHOUT_WORDS: Settings = {

@@ -42,6 +42,7 @@ class SegmenterTask(NetworkTask):
     name = "segmenter"
     presets = {"fast": _SEGMENTER}
     reads = (*NetworkTask.reads, "head.abbreviations")
+    fine_tuning = {}
     reads_text, uses_root = True, False
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:

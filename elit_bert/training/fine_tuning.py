@@ -1,0 +1,154 @@
+"""Train a model together with the top layers of its encoder.
+
+The first epochs leave the encoder frozen. They cost a fraction of the later ones, and the encoder
+then learns from a network whose gradients are no longer noise.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from elit_bert.config import Config, TrainingConfig
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.gluon.backend import Context, HybridBlock, named_parameters, to_tensors
+from elit_bert.gluon.fine_tuning import FineTunedNetwork, TunedBert
+from elit_bert.gluon.network import Network
+from elit_bert.gluon.runtime import gluon_networks
+from elit_bert.inputs.batching import length_batches
+from elit_bert.inputs.bert.tuning_inputs import TuningInputs
+from elit_bert.inputs.features import Example
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.sources import bert_views
+from elit_bert.training.network_stage import NetworkStage
+from elit_bert.training.optimizer import Optimizer
+from elit_bert.training.problems import SentenceProblem
+
+log = logging.getLogger(__name__)
+
+_ADAM = TrainingConfig(optimizer="adam", beta2=0.99, epsilon=1e-8)  # whatever the rest uses
+_MOST_FROZEN = 0.5  # of a run that is too short for its frozen epochs
+_EVALUATION_SHARE = 0.06  # of the time, at most
+_DEV_BATCH_WORDS = 800
+_STEPS_DONE = "bert:steps"
+
+
+class FineTuningProblem(SentenceProblem):
+    def __init__(
+        self,
+        model: NetworkModel,
+        train: Sequence[Sentence],
+        dev: Sequence[Sentence],
+        metrics: Sequence[str],
+        out: Path,
+    ) -> None:
+        config, checkpoint = model.description.config, model.sources.bert
+        assert checkpoint
+        (view,) = bert_views(config.inputs, checkpoint)
+        tuning, self._context = config.fine_tuning, gluon_networks(model).context
+        self._inputs = TuningInputs(
+            checkpoint, view, tuning.layers, model.runtime, config.inputs.int8
+        )
+        self._inputs.fill_cache(sentence.forms for sentence in (*train, *dev))
+        model.reopen_embedders()
+        super().__init__(model, train, dev, metrics, out)
+        self.tuned_layers = layers = self._inputs.tuned_layers
+        self.bert = TunedBert(checkpoint, layers, view.layers, tuning.dropout, self._context)
+        self.bert.hybridize()
+
+    def tuning_arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
+        """Those of `FineTunedNetwork`."""
+        sentences = [self._train[index] for index in batch]
+        forms = [sentence.forms for sentence in sentences]
+        shares = self._inputs.frozen_shares(forms)
+        examples = list(map(_with_bert, (self.train_examples[i] for i in batch), shares))
+        pieces = self._inputs.batch(forms, int(self._model.featurizer.uses_root))
+        return [pieces, *self._model.loss_arguments(sentences, examples, random)]
+
+    def _annotate_dev(self, sentences: Sequence[Sentence]) -> None:
+        for batch in length_batches(list(map(len, sentences)), _DEV_BATCH_WORDS):
+            forms = [sentences[index].forms for index in batch]
+            pieces = to_tensors(self._inputs.batch(forms, first=0), self._context)
+            tuned = self.bert(*pieces).asnumpy()  # [length, batch, size]
+            shares = self._inputs.frozen_shares(forms)
+            examples = [
+                _with_bert(self._dev_examples[index], share + tuned[: len(share), column])
+                for column, (index, share) in enumerate(zip(batch, shares, strict=True))
+            ]
+            self._model.annotate_examples([sentences[index] for index in batch], examples)
+
+    def keep(self) -> None:
+        self._model.use_tuned_layers(
+            self._inputs.checkpoint.tuned.updated(self.bert.layer_weights())
+        )
+        super().keep()
+
+
+def _with_bert(example: Example, vectors: np.ndarray) -> Example:
+    return example._replace(contextual=[*example.contextual[:-1], vectors])
+
+
+class FineTuningStage(NetworkStage):
+    _problem: FineTuningProblem
+
+    def __init__(
+        self,
+        problem: FineTuningProblem,
+        network: Network,
+        config: Config,
+        contexts: Sequence[Context],
+    ) -> None:
+        super().__init__(problem, network, config.training, contexts)
+        self._tuning, self._whole = config.fine_tuning, FineTunedNetwork(problem.bert, network)
+        self._whole.hybridize()
+        if len(contexts) > 1:
+            problem.bert.collect_params().reset_ctx(self._contexts)
+        named = sorted(named_parameters(problem.bert).items())
+        self._of_bert = {f"bert.{name}": parameter for name, parameter in named}
+        self._bert_optimizer = Optimizer(self._of_bert, _ADAM, contexts)
+        self._bert_steps, self._is_tuning = 0, False
+        self.eval_steps = self.steps  # What is scored while the encoder is frozen would not last.
+
+    def step(self, number: int, progress: float, dev_scores: Sequence[float]) -> float:
+        frozen_steps = self._tuning.frozen_epochs * self._epoch_steps
+        if not self._is_tuning and (number >= frozen_steps or progress >= _MOST_FROZEN):
+            layers = self._problem.tuned_layers
+            log.info("step %d: the encoder's layers %d to %d learn", number, layers[0], layers[-1])
+            self._start_tuning()
+        return super().step(number, progress, dev_scores)
+
+    def _start_tuning(self) -> None:
+        self._is_tuning = True
+        self._track(self._of_bert)
+        epochs = math.ceil(self.eval_cost / _EVALUATION_SHARE / self._epoch_steps)
+        self.eval_steps = self._config.eval_steps or epochs * self._epoch_steps
+
+    def _loss_of(
+        self, batch: Sequence[int], random: np.random.Generator
+    ) -> tuple[HybridBlock, list[Any]]:
+        if not self._is_tuning:
+            return super()._loss_of(batch, random)
+        return self._whole, self._problem.tuning_arguments(batch, random)
+
+    def _update(self, rate: float) -> None:
+        """After its own warm-up, the encoder's rate falls in step with the network's."""
+        super()._update(rate)
+        if self._is_tuning:
+            self._bert_steps += 1
+            warmth = min(1, self._bert_steps / (self._tuning.warmup_steps + 1))
+            fall = rate / self._config.learning_rate
+            self._bert_optimizer.step(self._tuning.learning_rate * warmth * fall)
+
+    def save_state(self) -> dict[str, np.ndarray]:
+        steps = {_STEPS_DONE: np.array([self._bert_steps])}
+        return super().save_state() | self._bert_optimizer.save_state() | steps
+
+    def load_state(self, arrays: dict[str, np.ndarray], steps_done: int) -> None:
+        self._bert_steps = int(arrays[_STEPS_DONE][0])
+        if self._bert_steps:
+            self._start_tuning()
+            self._bert_optimizer.load_state(arrays, self._bert_steps)
+        super().load_state(arrays, steps_done)
