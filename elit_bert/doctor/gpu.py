@@ -46,6 +46,7 @@ _TIMED_CALLS, _NOISE = 3, 0.02
 _NEVER_DROPS = 1e-9  # Recurrent dropout at this rate still takes its own loop.
 _BERT_BASE = {
     "vocab_size": 1000,
+    "embedding_size": 768,
     "hidden_size": 768,
     "intermediate_size": 3072,
     "num_attention_heads": 12,

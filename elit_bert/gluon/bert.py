@@ -1,13 +1,13 @@
 """GluonNLP's BERT, filled with Hugging Face weights and cut after the last layer needed.
 
-RoBERTa and XLM-R have the same layers; only the numbering of their positions differs.
+Every family has these layers. They differ in their embeddings alone.
 """
 
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from elit_bert.gluon.backend import Backend, Context, HybridBlock, Tensor, set_weights
+from elit_bert.gluon.backend import Backend, Context, HybridBlock, Tensor, nn, set_weights
 from elit_bert.gluon.layers.bert_attention import join_projections
 from elit_bert.inputs.bert.checkpoint import Checkpoint
 from elit_bert.inputs.bert.weights import loading_weights, read_embeddings, read_layer
@@ -25,21 +25,25 @@ class BertNetwork(HybridBlock):
     ) -> None:
         super().__init__()
         self._layer_sets, self._heads = layer_sets, config["num_attention_heads"]
+        size, narrow = config["hidden_size"], config["embedding_size"]
+        epsilon = config.get("layer_norm_eps", 1e-12)
         encoder = BERTEncoder(
-            num_layers=max(map(max, layer_sets)),
-            units=config["hidden_size"],
-            hidden_size=config["intermediate_size"],
+            num_layers=0,  # They are added below, since they may be wider than the embeddings.
+            units=narrow,
             max_length=positions,
-            num_heads=config["num_attention_heads"],
-            layer_norm_eps=config.get("layer_norm_eps", 1e-12),
+            num_heads=1,
+            layer_norm_eps=epsilon,
             output_all_encodings=True,
         )
+        if narrow != size:
+            encoder.layer_norm = _ProjectingNorm(narrow, size, epsilon)
+        encoder.transformer_cells.add(*(_layer(config) for _ in range(max(map(max, layer_sets)))))
         self.bert = BERTModel(
             encoder,
             vocab_size=config["vocab_size"],
             token_type_vocab_size=config["type_vocab_size"],
-            units=config["hidden_size"],
-            embed_size=config["hidden_size"],
+            units=size,
+            embed_size=narrow,
             use_pooler=False,
             use_decoder=False,
             use_classifier=False,
@@ -76,15 +80,30 @@ class BertNetwork(HybridBlock):
         ]
 
 
+class _ProjectingNorm(nn.LayerNorm):
+    """ELECTRA widens its embeddings after it has normalized them."""
+
+    def __init__(self, narrow: int, size: int, epsilon: float) -> None:
+        super().__init__(in_channels=narrow, epsilon=epsilon)
+        self.project = nn.Dense(size, in_units=narrow, flatten=False)
+
+    def hybrid_forward(self, F: Backend, data: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+        return self.project(super().hybrid_forward(F, data, gamma, beta))
+
+
+def _layer(config: Mapping[str, Any], dropout: float = 0.0) -> HybridBlock:
+    return BERTEncoderCell(
+        units=config["hidden_size"],
+        hidden_size=config["intermediate_size"],
+        num_heads=config["num_attention_heads"],
+        dropout=dropout,
+        layer_norm_eps=config.get("layer_norm_eps", 1e-12),
+    )
+
+
 def load_layer(checkpoint: Checkpoint, layer: int, dropout: float, context: Context) -> HybridBlock:
     """One layer on its own, ready to learn. `layer` counts from 0."""
-    cell = BERTEncoderCell(
-        units=checkpoint.size,
-        hidden_size=checkpoint.config["intermediate_size"],
-        num_heads=checkpoint.config["num_attention_heads"],
-        dropout=dropout,
-        layer_norm_eps=checkpoint.epsilon,
-    )
+    cell = _layer(checkpoint.config, dropout)
     with loading_weights(checkpoint):
         set_weights(cell, read_layer(checkpoint, layer), context)
     join_projections([cell], checkpoint.config["num_attention_heads"], context)

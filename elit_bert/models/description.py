@@ -13,6 +13,7 @@ from elit_bert.corpus.limits import (
     MAX_PARSER_LABELS,
 )
 from elit_bert.errors import InputError
+from elit_bert.inputs.bert.checkpoint import Checkpoint
 from elit_bert.inputs.declared_sizes import check_size
 from elit_bert.storage.atomic import read_json
 
@@ -25,6 +26,16 @@ class BertSource(BaseModel):
     name: str
     revision: str | None
     digest: str
+    tokenizer_digest: str | None = None  # None where words are split as in format 1
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> "BertSource":
+        return cls(
+            name=checkpoint.name,
+            revision=checkpoint.revision,
+            digest=checkpoint.digest,
+            tokenizer_digest=checkpoint.tokenizer_digest,
+        )
 
 
 class Description(BaseModel):

@@ -42,14 +42,14 @@ class Sources(NamedTuple):
         """`bert` says where the model's encoder is now, if it has moved."""
         checkpoint = None
         if source := description.bert:
-            checkpoint = (
-                find_checkpoint(bert) if bert else find_checkpoint(source.name, source.revision)
-            )
-            if checkpoint.digest != source.digest:
-                revision = f", revision {source.revision}" if source.revision else ""
+            name, revision = (bert, None) if bert else (source.name, source.revision)
+            checkpoint = find_checkpoint(name, revision, format1=source.tokenizer_digest is None)
+            found = (checkpoint.digest, checkpoint.tokenizer_digest)
+            if found != (source.digest, source.tokenizer_digest):
+                version = f", revision {source.revision}" if source.revision else ""
                 raise InputError(
                     f"{checkpoint.name} is not the BERT that {folder} was trained with "
-                    f"({source.name}{revision}): its files differ"
+                    f"({source.name}{version}): its files differ"
                 )
         flair = []
         for direction, expected in zip(DIRECTIONS, description.flair_digests, strict=False):

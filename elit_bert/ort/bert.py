@@ -40,9 +40,8 @@ class OnnxBert:
         self._lanes = 2 if hardware.gpu is None and hardware.threads % 2 == 0 else 1
         hardware = hardware._replace(threads=hardware.threads // self._lanes)
         check_shapes(self._embeddings, _embedding_shapes(checkpoint))
-        norm = _Layer(checkpoint, self._embeddings)
-        norm.make.output(norm.normalize(norm.states, "encoder.layer_norm"), 2)
-        self._norm, self._layers = norm.open(hardware), []
+        self._norm = _Layer(checkpoint, self._embeddings).embedding_norm().open(hardware)
+        self._layers = []
         trials = [self._embed(rows) for rows in samples or ()]
         for layer in range(max(map(max, layer_sets))):
             weights, inputs = _join_projections(read_layer(checkpoint, layer)), None
@@ -87,7 +86,7 @@ def _embedding_shapes(checkpoint: Checkpoint) -> dict[str, tuple[int, ...]]:
         TYPES: config["type_vocab_size"],
         POSITIONS: checkpoint.positions,
     }
-    return {name: (count, checkpoint.size) for name, count in rows.items()}
+    return {name: (count, checkpoint.embedding_size) for name, count in rows.items()}
 
 
 def _join_projections(weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -115,23 +114,30 @@ class _Layer:
     def open(self, hardware: Hardware) -> Session:
         return Session(self.make.graph(), self._used, hardware)
 
+    def embedding_norm(self) -> "_Layer":
+        narrow, size = self._checkpoint.embedding_size, self._checkpoint.size
+        states = self._normalize(self.states, "encoder.layer_norm", narrow)
+        if narrow != size:
+            states = self._dense(states, "encoder.layer_norm.project", narrow, size)
+        self.make.output(states, 2)
+        return self
+
     def transformer(self, shows_inputs: bool = False) -> "_Layer":
         """With `shows_inputs`, each dense layer's inputs are further outputs."""
         make, size = self.make, self._checkpoint.size
         inner_size = self._checkpoint.config["intermediate_size"]
         read = self._attend(self._dense(self.states, "project", size, 3 * size))
         middle = make("Add", self._dense(read, "proj", size, size), self.states)
-        middle = self.normalize(middle, "layer_norm")
+        middle = self._normalize(middle, "layer_norm", size)
         hidden = gelu(make, self._dense(middle, "ffn.ffn_1", size, inner_size))
         result = make("Add", self._dense(hidden, "ffn.ffn_2", inner_size, size), middle)
-        make.output(self.normalize(result, "ffn.layer_norm"), 2)
+        make.output(self._normalize(result, "ffn.layer_norm", size), 2)
         if shows_inputs:
             for inputs in (self.states, read, middle, hidden):
                 make.output(inputs, 2)
         return self
 
-    def normalize(self, inputs: Value, name: str) -> Value:
-        size = self._checkpoint.size
+    def _normalize(self, inputs: Value, name: str, size: int) -> Value:
         scale, shift = (self._checked(f"{name}.{kind}", size) for kind in ("gamma", "beta"))
         weights = self._hold(scale), self._hold(shift)
         return self.make("LayerNormalization", inputs, *weights, epsilon=self._checkpoint.epsilon)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 from elit_bert.errors import InputError
 from elit_bert.storage.archives import zip_members
@@ -37,7 +38,16 @@ def _tensor(
     return np.ndarray(shape, storage.dtype, storage, offset * step, [s * step for s in strides])
 
 
-_STORAGE_TYPES = {"Float": "<f4", "Double": "<f8", "Half": "<f2", "Long": "<i8"}
+_STORAGE_TYPES = {
+    "Float": "<f4",
+    "Double": "<f8",
+    "Half": "<f2",
+    "BFloat16": np.dtype(bfloat16).name,
+    "Long": "<i8",
+    "Int": "<i4",
+    "Byte": "u1",
+    "Bool": "?",
+}
 _STAND_INS: dict[str, Any] = {
     "collections.OrderedDict": _Mapping,
     "collections.defaultdict": lambda *_: {},
@@ -119,6 +129,6 @@ def _read_old(path: Path) -> Any:
             raise ValueError("some tensors have no content")
         for key in keys:
             stream.read(_COUNT_BYTES)
-            if stream.readinto(storages[key].data) != storages[key].nbytes:
+            if stream.readinto(storages[key].view(np.uint8).data) != storages[key].nbytes:
                 raise ValueError("it is cut short")
     return value

@@ -82,20 +82,18 @@ def fit(
 
     folder = RunFolder(out, _fingerprint(description, train, dev, start))
     with folder.claim(_MODEL_FILES, force):
-        if is_trained := read_result(out) is not None:
+        if read_result(out) is not None:
             log.info("%s is already trained with this data and these settings", out)
-        if not isinstance(task, NetworkTask):
-            if not is_trained:
-                train_parser(description, sources, train, dev, folder, context)
-            return load_model(out, runtime, sources.bert.name if sources.bert else None)
-        model = build_network_model(task, description, sources, runtime)
-        if not is_trained:
+        elif not isinstance(task, NetworkTask):
+            train_parser(description, sources, train, dev, folder, context)
+        else:
+            model = build_network_model(task, description, sources, runtime)
             with context:  # Weights that lie on several devices are read from this one.
                 marked = task.mark_unknown_values(train)
                 _train(model, marked, dev, metrics, folder, start, contexts)
-        if helpers:
-            model = build_network_model(task, description, sources, runtime)
-        return with_stored_weights(model, out)
+            if not helpers:
+                return with_stored_weights(model, out)
+        return load_model(out, runtime, sources.bert.name if sources.bert else None)
 
 
 def _train(
@@ -151,9 +149,7 @@ def describe(
     return Description(
         task=task.name,
         corpus_format=train[0].format,
-        bert=BertSource(name=bert.name, revision=bert.revision, digest=bert.digest)
-        if bert
-        else None,
+        bert=BertSource.of(bert) if bert else None,
         vectors_digest=static.digest if static else None,
         flair_digests=[model.digest for model in flair],
         config=config,

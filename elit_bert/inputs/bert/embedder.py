@@ -17,6 +17,8 @@ class BertEmbedder(Embedder):
         int8: bool = False,
     ) -> None:
         content: object = [checkpoint.digest, "int8"] if int8 else checkpoint.digest
+        if checkpoint.tokenization:
+            content = [content, checkpoint.tokenizer_digest]
         if checkpoint.tuned:
             content = [content, checkpoint.tuned.digest]
         super().__init__("bert", checkpoint.name, content, views, checkpoint.size)

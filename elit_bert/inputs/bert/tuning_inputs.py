@@ -18,6 +18,8 @@ from elit_bert.inputs.bert.weights import (
     NORM_SCALE,
     NORM_SHIFT,
     POSITIONS,
+    PROJECTION,
+    PROJECTION_BIAS,
     TYPES,
     WORDS,
     loading_weights,
@@ -87,7 +89,10 @@ class TuningInputs:
         states, _ = pack(rows, *(self._tables[name] for name in (WORDS, TYPES, POSITIONS)))
         states -= states.mean(axis=1, keepdims=True)
         states /= np.sqrt(states.var(axis=1, keepdims=True) + self.checkpoint.epsilon)
-        return np.asarray(states * self._tables[NORM_SCALE] + self._tables[NORM_SHIFT])
+        states = states * self._tables[NORM_SCALE] + self._tables[NORM_SHIFT]
+        if PROJECTION in self._tables:
+            states = states @ self._tables[PROJECTION].T + self._tables[PROJECTION_BIAS]
+        return np.asarray(states)
 
     def _pooling_weights(self, pieces: Pieces) -> np.ndarray:
         """Of each piece in its word."""

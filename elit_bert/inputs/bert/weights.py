@@ -2,16 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+import ml_dtypes  # noqa: F401  It teaches NumPy the bfloat16 that some checkpoints hold.
 import numpy as np
 from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
 
 from elit_bert.errors import InputError
-from elit_bert.inputs.bert.checkpoint import WEIGHTS, Checkpoint
+from elit_bert.inputs.bert.checkpoint import Checkpoint
+from elit_bert.inputs.bert.files import weight_files
+from elit_bert.storage.atomic import atomic_path
+from elit_bert.storage.cache import cache_folder, file_digest
+from elit_bert.storage.torch_file import read_torch_file
 
 WORDS, TYPES = "word_embed.0.weight", "token_type_embed.0.weight"
 POSITIONS = "encoder.position_weight"
 NORM_SCALE, NORM_SHIFT = "encoder.layer_norm.gamma", "encoder.layer_norm.beta"
+PROJECTION, PROJECTION_BIAS = "encoder.layer_norm.project.weight", "encoder.layer_norm.project.bias"
+_PROJECTION_NAMES = {
+    PROJECTION: "embeddings_project.weight",
+    PROJECTION_BIAS: "embeddings_project.bias",
+}
 _EMBEDDING_NAMES = {
     WORDS: "embeddings.word_embeddings.weight",
     TYPES: "embeddings.token_type_embeddings.weight",
@@ -37,11 +49,19 @@ def loading_weights(checkpoint: Checkpoint) -> Iterator[None]:
     try:
         yield
     except (SafetensorError, TypeError, ValueError) as error:
-        raise InputError(f"cannot load {checkpoint.folder / WEIGHTS}: {error}") from None
+        first, *others = weight_files(checkpoint.folder)
+        source = f"the shards in {checkpoint.folder}" if others else first
+        raise InputError(f"cannot load {source}: {error}") from None
 
 
 def read_embeddings(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-    weights = _read(checkpoint, _EMBEDDING_NAMES)
+    names, weights = dict(_EMBEDDING_NAMES), {}
+    if checkpoint.embedding_size != checkpoint.size:
+        names |= _PROJECTION_NAMES
+    if not checkpoint.family.has_token_types:
+        del names[TYPES]
+        weights[TYPES] = np.zeros((1, checkpoint.embedding_size), np.float32)
+    weights |= _read(checkpoint, names)
     weights[POSITIONS] = weights[POSITIONS][checkpoint.first_position :]
     return weights
 
@@ -59,17 +79,37 @@ def read_layer(checkpoint: Checkpoint, layer: int) -> dict[str, np.ndarray]:
 
 
 def _read(checkpoint: Checkpoint, names: dict[str, str]) -> dict[str, np.ndarray]:
-    with safe_open(checkpoint.folder / WEIGHTS, framework="np") as stored:
-        spelled = {_plain_name(key, checkpoint): key for key in list(stored.keys())}
-        if missing := [name for name in names.values() if name not in spelled]:
-            raise ValueError(f"{missing[0]} is missing")
-        return {
-            ours: stored.get_tensor(spelled[theirs]).astype(np.float32, copy=False)
-            for ours, theirs in names.items()
+    wanted, found = {theirs: ours for ours, theirs in names.items()}, {}
+    for path in map(_as_safetensors, weight_files(checkpoint.folder)):
+        with safe_open(path, framework="np") as stored:
+            for key in list(stored.keys()):
+                if ours := wanted.get(_plain_name(key, checkpoint)):
+                    found[ours] = stored.get_tensor(key).astype(np.float32, copy=False)
+    if missing := [theirs for ours, theirs in names.items() if ours not in found]:
+        raise ValueError(f"{missing[0]} is missing")
+    return found
+
+
+def _as_safetensors(path: Path) -> Path:
+    """PyTorch's file can only be read whole, so the cache keeps a copy to read layers from."""
+    if path.suffix == ".safetensors":
+        return path
+    if not (copy := cache_folder("encoders", f"{file_digest(path)}.safetensors")).is_file():
+        if not isinstance(stored := read_torch_file(path), dict):
+            raise ValueError("it holds no named weights")
+        arrays = {
+            str(name): np.require(value, requirements="C")
+            for name, value in stored.items()
+            if isinstance(value, np.ndarray)
         }
+        with atomic_path(copy) as partial:
+            save_file(arrays, partial)
+    return copy
 
 
 def _plain_name(key: str, checkpoint: Checkpoint) -> str:
     """Checkpoints differ in their prefix and in how they spell LayerNorm's parameters."""
-    bare = key.removeprefix(checkpoint.family.weight_prefix)
-    return bare.replace(".gamma", ".weight").replace(".beta", ".bias")
+    name = key.removeprefix(checkpoint.family.weight_prefix)
+    for own, berts in checkpoint.family.weights_in_berts_words.items():
+        name = name.replace(own, berts)
+    return name.replace(".gamma", ".weight").replace(".beta", ".bias")

@@ -1,0 +1,104 @@
+"""Fetch a checkpoint from the Hugging Face hub, into the hub's own cache."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from elit_bert.errors import InputError, UnavailableError
+from elit_bert.inputs.bert.architecture import CONFIG
+from elit_bert.inputs.bert.families import FAMILIES, TOKENIZER_CLASSES, model_type
+from elit_bert.inputs.bert.files import (
+    ADDED_PIECES,
+    SPECIAL_PIECES,
+    TOKENIZER_CONFIG,
+    WEIGHT_FILES,
+    WHOLE_TOKENIZER,
+    missing_files,
+    read_settings,
+    tokenizer_files,
+    weight_files,
+)
+from elit_bert.storage.cache_root import UNWRITABLE
+
+log = logging.getLogger(__name__)
+
+
+def hub_name(name: str) -> str:
+    """The hub's short names are redirects; the full name keeps one copy in its cache."""
+    for kind, family in FAMILIES.items():
+        if "/" not in name and name.startswith(f"{kind}-"):
+            return f"{family.hub_owner}/{name}"
+    return name
+
+
+def cached_snapshot(name: str, revision: str | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache  # Slow, and folders do not need it.
+
+    config = try_to_load_from_cache(name, CONFIG, revision=revision)
+    if not isinstance(config, str) or missing_files(Path(config).parent):
+        return None
+    return Path(config).parent
+
+
+def hub_snapshot(name: str, revision: str | None, check: Callable[[Path], object]) -> Path:
+    """Return the folder of a model's files, which is named after the hub's commit.
+
+    `check` sees the folder before the weights are downloaded, and may refuse it.
+    """
+    from huggingface_hub import constants, errors
+
+    try:
+        # The disk comes first, so that a cached model never waits for the network.
+        return cached_snapshot(name, revision) or _download(name, revision, check)
+    except (errors.HFValidationError, errors.RepositoryNotFoundError):
+        raise InputError(
+            f"{name!r} is neither a folder nor a model on the Hugging Face hub"
+        ) from None
+    except (OSError, errors.HTTPError) as error:
+        if getattr(error, "errno", None) in UNWRITABLE:
+            raise UnavailableError(
+                f"cannot store {name} in {constants.HF_HUB_CACHE}: {error}; set HF_HUB_CACHE to a "
+                "folder that you can write to, or give a folder with --bert"
+            ) from None
+        cause = str(error).partition("\n")[0]
+        raise UnavailableError(
+            f"cannot download {name} from the Hugging Face hub ({cause}); "
+            "check the name and the network, or give a folder with --bert"
+        ) from None
+
+
+def _download(name: str, revision: str | None, check: Callable[[Path], object]) -> Path:
+    """Ask for each file by name, since not every mirror of the hub can list a model's files."""
+    log.info("downloading %s from the Hugging Face hub", name)
+    if (config_file := _fetch(name, CONFIG, revision)) is None:
+        raise InputError(f"{name!r} is neither a folder nor a model on the Hugging Face hub")
+    folder = config_file.parent
+    for file in (TOKENIZER_CONFIG, WHOLE_TOKENIZER):
+        _fetch(name, file, revision)
+    check(folder)
+    family = FAMILIES[model_type(read_settings(config_file))]
+    vocabulary = [path.name for path in tokenizer_files(folder)]
+    if vocabulary != [WHOLE_TOKENIZER]:
+        vocabulary += [SPECIAL_PIECES, ADDED_PIECES]
+    for file in dict.fromkeys([*TOKENIZER_CLASSES[family.tokenizer_class].files, *vocabulary]):
+        _fetch(name, file, revision)
+    # The weights come last, so that a folder which has them is whole.
+    if any(_fetch(name, file, revision) for file in WEIGHT_FILES):
+        for shard in weight_files(folder):
+            _fetch(name, shard.name, revision)
+    return folder
+
+
+def _fetch(name: str, file: str, revision: str | None) -> Path | None:
+    """None if the model has no such file."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except errors.LocalEntryNotFoundError as error:  # A mirror's plain 404 is the cause of this.
+        cause = error.__cause__
+        if isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code == 404:
+            return None
+        raise
