@@ -22,7 +22,7 @@ from elit_bert.api import (
     write,
 )
 from elit_bert.corpus.pandas_frame import to_pandas
-from elit_bert.corpus.sentence import Edge, Sentence, Token
+from elit_bert.corpus.sentence import Edge, Sentence, Span, Token
 from elit_bert.corpus.spacy_docs import to_spacy
 from elit_bert.data.api import check_data, list_data, prepare_data
 from elit_bert.errors import ElitBertError, InputError
@@ -44,6 +44,7 @@ __all__ = [
     "Model",
     "Pipeline",
     "Sentence",
+    "Span",
     "Token",
     "__version__",
     "check_data",

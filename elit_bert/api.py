@@ -139,7 +139,7 @@ def train(
     skip_invalid: bool = False,
     force: bool = False,
 ) -> Any:
-    """Train a `joint`, `tagger`, `tree`, `graph`, `transition` or `segmenter` `Model` into `out`.
+    """Train a `joint`, `tagger`, `spans`, `tree`, `graph`, `transition` or `segmenter` `Model`.
 
     `pipeline` gives a `Pipeline` of a segmenter and a joint model; the settings are the latter's.
     Later settings win: the preset, the network of the model `init` to go on from, the TOML file

@@ -68,7 +68,7 @@ class EncoderConfig(_Section):
 
 
 class HeadConfig(_Section):
-    columns: Literal["all", "finest", "upos", "xpos", "none"] = "all"
+    columns: Literal["all", "finest", "upos", "xpos", "ner", "chunk", "none"] = "all"
     lemmas: bool | Literal["auto"] = False
     lexicon: bool = True  # An older model has none among its labels, and so does without.
     plain_lemmas: bool | Literal["auto"] = "auto"
@@ -88,6 +88,8 @@ class HeadConfig(_Section):
     extra_head_margin: Annotated[float, Field(ge=0)] = 0.0
     attach_all: bool | Literal["auto"] = False
     abbreviations: str = ""
+    scheme: Literal["auto", "iob1", "bio", "ioe", "bioes", "bilou", "bmes"] = "auto"
+    span_bias: float = 0.0
 
 
 class TransitionConfig(_Section):

@@ -25,7 +25,9 @@ _LARGEST_FILE = 2**31 - 1  # of Protocol Buffers
 
 def export_model(model: Model, out: Path, force: bool) -> list[Path]:
     if not isinstance(model, NetworkModel) or model.reads_text:
-        raise InputError(f"only tagger, tree, graph and joint models export, not a {model.task}")
+        raise InputError(
+            f"only tagger, spans, tree, graph and joint models export, not a {model.task}"
+        )
     if model.description.config.inputs.int8:
         raise InputError("a model that was trained with --int8 cannot be exported")
     if (out / GUIDE_FILE).exists() and not force:

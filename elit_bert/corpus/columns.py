@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 class Column(NamedTuple):
     title: str  # in messages
-    kind: Literal["tag", "value", "edges", "cells"]  # The last is kept only to be written back.
+    kind: Literal["tag", "value", "edges", "span", "cells"]  # The last is only written back.
 
 
 COLUMNS = {
@@ -18,6 +18,8 @@ COLUMNS = {
     "edges": Column("graph edges", "edges"),
     "misc": Column("MISC", "value"),
     "frame": Column("frames", "value"),
+    "ner": Column("entities", "span"),
+    "chunk": Column("chunks", "span"),
     "projective": Column("projective heads", "cells"),
     "conll09": Column("CoNLL 2009's other columns", "cells"),
     "other": Column("further columns", "cells"),
@@ -25,3 +27,5 @@ COLUMNS = {
 COLUMN_NAMES = {name: column.title for name, column in COLUMNS.items()}
 # From coarse to fine.
 TAG_COLUMNS = tuple(name for name, column in COLUMNS.items() if column.kind == "tag")
+# These lie among a word's further columns or in its MISC, under this name.
+SPAN_COLUMNS = {"ner": "NER", "chunk": "Chunk"}

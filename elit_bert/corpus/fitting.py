@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from elit_bert.corpus.columns import SPAN_COLUMNS
 from elit_bert.corpus.formats import layouts
 from elit_bert.corpus.formats.table import FORMATS, format_named_by
-from elit_bert.corpus.formats.word_rows import SPAN_LABEL
+from elit_bert.corpus.formats.word_rows import layout_of
 from elit_bert.corpus.lines import suffix_of
 from elit_bert.corpus.provenance import new_document_comment
-from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.span_labels import SPAN_LABEL
 
 log = logging.getLogger(__name__)
 
@@ -31,13 +33,18 @@ def output_format(path: str | Path, first: Sentence | None) -> str | None:
 
 
 def with_span_labels_kept(sentence: Sentence, predicted: set[str]) -> Sentence:
-    """Of two columns, the second counts as XPOS. Entities there must outlive a model's own tags."""
-    is_overwritten = sentence.format == "two-column" and predicted > {"xpos"}
-    if not (is_overwritten and all(SPAN_LABEL.fullmatch(token.xpos) for token in sentence)):
+    """Of two columns, the second counts as XPOS. Span labels there move to their own column, to
+    be replaced by a model of spans, or to outlive a model that fills more than XPOS.
+    """
+    of_spans = [column for column in SPAN_COLUMNS if column in predicted]
+    if sentence.format != "two-column" or not (of_spans or predicted > {"xpos"}):
+        return sentence
+    if not all(SPAN_LABEL.fullmatch(token.xpos) for token in sentence if token.has("xpos")):
         return sentence
     sentence = sentence.copy()
     for token in sentence:
-        token.other = (("NER", token.xpos),)
+        setattr(token, of_spans[0] if of_spans else "ner", token.xpos)
+        token.xpos = BLANK
     return sentence
 
 
@@ -50,8 +57,10 @@ def with_room_for(
     """
     warned = False
     for sentence in sentences:
-        if predicted <= FORMATS[sentence.format].held_columns(sentence):
+        if not (lacking := predicted - FORMATS[sentence.format].held_columns(sentence)):
             yield sentence
+        elif sentence.format in ("two-column", "columns") and lacking <= SPAN_COLUMNS.keys():
+            yield _with_span_columns(sentence, predicted)
         elif sentence.format == "conllu-plus" and sentence.layout:
             yield replace(sentence, layout=layouts.widened(sentence.layout, predicted))
         elif asked not in (None, "conllu"):
@@ -65,6 +74,14 @@ def with_room_for(
                 )
                 warned = True
             yield replace(with_conllu_comments(sentence), format="conllu")
+
+
+def _with_span_columns(sentence: Sentence, predicted: set[str]) -> Sentence:
+    is_tagged = any(token.tags for token in sentence)
+    if sentence.format == "two-column" and len(predicted) == 1 and not is_tagged:
+        return sentence
+    layout = layouts.widened(layout_of(sentence, sentence.format), predicted)
+    return replace(sentence, format="columns", layout=layout)
 
 
 def with_conllu_comments(sentence: Sentence) -> Sentence:

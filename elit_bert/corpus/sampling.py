@@ -22,8 +22,3 @@ def take_sample(lines: Iterable[Line]) -> tuple[list[Line], Iterator[Line]]:
             break
     sample = [line._replace(text=line.text[:_SAMPLE_LINE_LENGTH]) for line in held]
     return sample, chain(held, lines)
-
-
-def most(outcomes: Iterable[object]) -> bool:
-    listed = list(map(bool, outcomes))
-    return 2 * sum(listed) > len(listed)

@@ -1,12 +1,15 @@
 """The one representation that every format is read into and written from."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.columns import SPAN_COLUMNS, TAG_COLUMNS
+from elit_bert.corpus.majority import most
+from elit_bert.corpus.span_labels import SPAN_LABEL, are_chunks, read_spans
 from elit_bert.drawing.analysis import picture_of
 from elit_bert.drawing.svg import draw_scrolling
 from elit_bert.storage.cache import digest
@@ -22,6 +25,16 @@ class Edge(NamedTuple):
     head: int
     label: str
     empty: int = 0
+
+
+class Span(NamedTuple):
+    """An entity or a chunk. `start` and `end` count characters, as `Sentence.spans` does."""
+
+    label: str
+    text: str
+    start: int
+    end: int
+    words: range  # indices into the sentence
 
 
 @dataclass(slots=True)
@@ -53,6 +66,11 @@ class Token:
         return {column: getattr(self, column) for column in TAG_COLUMNS if self.has(column)}
 
     @property
+    def span_labels(self) -> dict[str, str]:
+        """Those that are given, by column."""
+        return {column: getattr(self, column) for column in SPAN_COLUMNS if self.has(column)}
+
+    @property
     def finest_tag(self) -> str:
         """For a format with one tag column."""
         return self.xpos if self.has("xpos") else self.upos
@@ -61,6 +79,40 @@ class Token:
     def word_edges(self) -> list[Edge]:
         """The edges that come from the root or a word, not from an empty node."""
         return [edge for edge in self.edges if not edge.empty]
+
+    @property
+    def ner(self) -> str:
+        """Its entity label, such as `B-PER`."""
+        return self._further_value(SPAN_COLUMNS["ner"])
+
+    @ner.setter
+    def ner(self, label: str) -> None:
+        self._set_further_value(SPAN_COLUMNS["ner"], label)
+
+    @property
+    def chunk(self) -> str:
+        return self._further_value(SPAN_COLUMNS["chunk"])
+
+    @chunk.setter
+    def chunk(self, label: str) -> None:
+        self._set_further_value(SPAN_COLUMNS["chunk"], label)
+
+    def _further_value(self, name: str) -> str:
+        for key, value in self.other:
+            if key.lower() == name.lower() and value != BLANK:
+                return value
+        for entry in self.misc.split("|"):
+            if entry.lower().startswith(f"{name.lower()}="):
+                return entry[len(name) + 1 :].replace("\\p", "|") or BLANK
+        return BLANK
+
+    def _set_further_value(self, name: str, value: str) -> None:
+        kept = [e for e in self.misc.split("|") if not e.lower().startswith(f"{name.lower()}=")]
+        self.misc = "|".join(kept) or BLANK
+        other = dict(self.other)
+        name = next((key for key in other if key.lower() == name.lower()), name)
+        if name in other or value != BLANK:
+            self.other = tuple((other | {name: value}).items())
 
 
 _EMPTY_TOKEN = Token("")
@@ -188,6 +240,40 @@ class Sentence:
             used += size
         return spans
 
+    @property
+    def entities(self) -> list[Span]:
+        return self._placed_spans("ner")
+
+    @property
+    def chunks(self) -> list[Span]:
+        return self._placed_spans("chunk")
+
+    def span_labels(self, column: str) -> list[str]:
+        """Those of `ner` or `chunk`. A file of two columns has them where XPOS would be."""
+        return [getattr(token, "xpos" if self._has_only_a_tag_column else column) for token in self]
+
+    @property
+    def _has_only_a_tag_column(self) -> bool:
+        return self.format == "two-column" and not any(token.other for token in self)
+
+    def _placed_spans(self, column: str) -> list[Span]:
+        labels = self.span_labels(column)
+        if self._has_only_a_tag_column and span_columns([self]) != [column]:
+            return []
+        if not (found := read_spans(labels)):
+            return []
+        text, placed, within = self.text, self.spans(), replace(self, offset=0, gaps=()).spans()
+        return [
+            Span(
+                label=kind,
+                text=text[within[first][0] : within[stop - 1][1]],
+                start=placed[first][0],
+                end=placed[stop - 1][1],
+                words=range(first, stop),
+            )
+            for first, stop, kind in found
+        ]
+
     def _repr_html_(self) -> str:
         """Jupyter shows this."""
         return draw_scrolling(picture_of(self))
@@ -225,6 +311,13 @@ class Sentence:
         return f'{place}sentence {names[0] + " " if names else ""}"{opening}"'
 
 
+def by_file(sentences: Sequence[Sentence]) -> dict[str, list[Sentence]]:
+    files = defaultdict(list)
+    for sentence in sentences:
+        files[sentence.source].append(sentence)
+    return files
+
+
 def has_column(sentences: Sequence[Sentence], column: str) -> bool:
     """Whether most words have the column; for edges, whether most sentences have a graph."""
     if column == "edges":
@@ -233,22 +326,25 @@ def has_column(sentences: Sequence[Sentence], column: str) -> bool:
     return 2 * sum(given) > len(given)
 
 
+def span_columns(sentences: Sequence[Sentence]) -> list[str]:
+    """Those of `ner` and `chunk` for which `Sentence.span_labels` gives labels."""
+    tokens = [token for sentence in sentences for token in sentence]
+    named = [c for c in SPAN_COLUMNS if any(SPAN_LABEL.fullmatch(getattr(t, c)) for t in tokens)]
+    tags = [t.xpos for s in sentences if s.format == "two-column" for t in s if t.has("xpos")]
+    if named or not most(map(SPAN_LABEL.fullmatch, tags)):
+        return named
+    return ["chunk" if are_chunks(tags) else "ner"]
+
+
 def has_features(sentences: Sequence[Sentence]) -> bool:
     given = [token.feats != BLANK for sentence in sentences for token in sentence]
     return WORDS_PER_FEATS * sum(given) > len(given)
 
 
-def content_digest(sentences: Iterable[Sentence]) -> str:
-    """Hash what models can learn from: not comments, spacing or the file's format."""
-    return digest(
-        [
-            [
-                (t.form, t.lemma, t.upos, t.xpos, t.feats, t.head, t.deprel, t.edges)
-                for t in sentence
-            ]
-            for sentence in sentences
-        ]
-    )
+def content_digest(sentences: Iterable[Sentence], also: Sequence[str] = ()) -> str:
+    """Hash a treebank's columns and those in `also`: not comments, spacing or the file's format."""
+    columns = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel", "edges", *also)
+    return digest([list(map(attrgetter(*columns), sentence)) for sentence in sentences])
 
 
 def tree_fault(sentence: Sentence, several_roots: bool = False) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from elit_bert.corpus.provenance import opens_document
 from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.span_labels import OUTSIDE
 from elit_bert.errors import ElitBertError
 
 _FEATS = re.compile(r"[^=|]+=[^=|]+(\|[^=|]+=[^=|]+)*")
@@ -25,6 +26,7 @@ class _Word:
     heads: int | None = None
     deps: str = ""
     sent_starts: bool = False
+    ents: str | None = None
 
 
 def to_spacy(sentences: Iterable[Sentence], vocab: Any = None) -> Iterator[Any]:
@@ -94,6 +96,7 @@ def _words(document: list[Sentence], known_tags: Container[str]) -> list[_Word]:
                 )
             )
         words[places[0] if first else 0].sent_starts = True
+        _mark_entities(sentence, words, places)
         for token, place in zip(sentence, places, strict=True):
             if token.head == 0:
                 words[place].heads, words[place].deps = place, "ROOT"
@@ -102,6 +105,15 @@ def _words(document: list[Sentence], known_tags: Container[str]) -> list[_Word]:
                 words[place].deps = _given(token.deprel) or "dep"
         end = sentence.end
     return words
+
+
+def _mark_entities(sentence: Sentence, words: list[_Word], places: list[int]) -> None:
+    for token, place in zip(sentence, places, strict=True):
+        words[place].ents = OUTSIDE if token.has("ner") else None
+    for entity in sentence.entities:
+        first, last = places[entity.words[0]], places[entity.words[-1]]
+        for place in range(first, last + 1):  # with the spaces among its words
+            words[place].ents = f"{'B' if place == first else 'I'}-{entity.label or 'ENTITY'}"
 
 
 def _gaps(sentence: Sentence, end: int | None) -> Iterator[int]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from elit_bert.corpus.columns import COLUMN_NAMES
+from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS
 from elit_bert.corpus.fitting import output_format, with_conllu_comments
 from elit_bert.corpus.formats import sdp
 from elit_bert.corpus.formats.table import FORMATS, OUTPUT_FORMATS, check_format_name
@@ -208,7 +208,7 @@ def _losses(sentence: Sentence, format: str) -> set[str]:
     losses = {
         name
         for column, name in COLUMN_NAMES.items()
-        if column not in columns and any(t.has(column) for t in sentence)
+        if column not in (*columns, *SPAN_COLUMNS) and any(t.has(column) for t in sentence)
     }
     if "xpos" in columns and not any(t.has("xpos") and t.has("upos") for t in sentence):
         losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.

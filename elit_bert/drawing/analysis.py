@@ -17,6 +17,9 @@ class DrawableWord(Protocol):
     def tags(self) -> dict[str, str]: ...
 
     @property
+    def span_labels(self) -> dict[str, str]: ...
+
+    @property
     def word_edges(self) -> Sequence[Any]: ...
 
     def has(self, column: str) -> bool: ...
@@ -46,8 +49,8 @@ def picture_of(sentence: Drawable, gold: Drawable | None = None) -> Picture:
 
 
 def _word(token: DrawableWord, gold: DrawableWord) -> Word:
-    tags = list(token.tags.values())
-    wanted = [gold.tags.get(column, tag) for column, tag in token.tags.items()]
+    own, golden = token.tags | token.span_labels, gold.tags | gold.span_labels
+    tags, wanted = list(own.values()), [golden.get(column, tag) for column, tag in own.items()]
     shown, gold_shown = (" ".join(dict.fromkeys(each)) for each in (tags, wanted))
     return Word(token.form, shown, gold_shown if wanted != tags else "")
 

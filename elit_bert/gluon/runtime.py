@@ -25,7 +25,12 @@ from elit_bert.models.model import Model
 from elit_bert.models.runtime import Architecture, TransitionArchitecture
 from elit_bert.ort.graphs import Graphs
 
-_PAPERS_MODELS = {"tagger": BiLSTMCRF, "tree": BiaffineTreeParser, "graph": BiaffineGraphParser}
+_PAPERS_MODELS = {
+    "tagger": BiLSTMCRF,
+    "spans": BiLSTMCRF,
+    "tree": BiaffineTreeParser,
+    "graph": BiaffineGraphParser,
+}
 
 
 @dataclass(frozen=True)

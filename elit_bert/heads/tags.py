@@ -17,12 +17,23 @@ class TagHead(WordHead):
         self.labels, self._ids = tags, {tag: index for index, tag in enumerate(tags)}
         self._per_sentence = per_sentence
 
+    def gold_tags(self, sentence: Sentence) -> list[str]:
+        return [getattr(token, self.name) for token in sentence]
+
+    def force(self, scores: np.ndarray, tags: Sequence[str]) -> None:
+        """Leave each word whose tag is given no other."""
+        # scores: [length, tags]
+        for position, tag in enumerate(tags):
+            if (given := self._ids.get(tag)) is not None:
+                scores[position] = IMPOSSIBLE
+                scores[position, given] = 0
+
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         # [length, batch, tags]; an unknown tag allows all.
         allowed = np.ones((max(map(len, sentences)), len(sentences), len(self.labels)), np.float32)
         for row, sentence in enumerate(sentences):
-            for position, token in enumerate(sentence):
-                if (tag := self._ids.get(getattr(token, self.columns[0]))) is not None:
+            for position, gold in enumerate(self.gold_tags(sentence)):
+                if (tag := self._ids.get(gold)) is not None:
                     allowed[position, row] = 0
                     allowed[position, row, tag] = 1
         items = len(sentences) if self._per_sentence else sum(map(len, sentences))
@@ -31,10 +42,7 @@ class TagHead(WordHead):
     def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *crf: np.ndarray) -> None:
         (column,) = self.columns
         for row, sentence in enumerate(sentences):
-            for position, token in enumerate(sentence):
-                if (given := self._ids.get(getattr(token, column))) is not None:
-                    scores[position, row] = IMPOSSIBLE
-                    scores[position, row, given] = 0
+            self.force(scores[:, row], self.gold_tags(sentence))
         paths = viterbi(scores, [len(sentence) for sentence in sentences], *crf)
         for row, (sentence, path) in enumerate(zip(sentences, paths, strict=True)):
             own = scores[: len(sentence), row]  # [words, tags]

@@ -15,7 +15,7 @@ from elit_bert.runtimes import require_mxnet
 if TYPE_CHECKING:
     from elit_bert.reproduce.comparison.page import Scores
 
-COMPARED_TASKS = ("joint", "tagger", "tree", "graph", "transition")
+COMPARED_TASKS = ("joint", "tagger", "spans", "tree", "graph", "transition")
 DEFAULT_SEEDS = (1, 2, 3)
 
 

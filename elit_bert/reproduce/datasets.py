@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from elit_bert.corpus.formats.conll09 import with_predicted_feats
 from elit_bert.corpus.reading import read_corpus
-from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.corpus.sentence import Sentence, content_digest, span_columns
 from elit_bert.data import licensed
 from elit_bert.data.finder import CorpusFile, CorpusFinder
 from elit_bert.data.supplied import SUPPLIED
@@ -65,7 +65,10 @@ class Splits:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        return {name: content_digest(sentences) for name, sentences in self.parts.items()}
+        return {
+            name: content_digest(sentences, span_columns(sentences))
+            for name, sentences in self.parts.items()
+        }
 
     @property
     def tests(self) -> dict[str, list[Sentence]]:

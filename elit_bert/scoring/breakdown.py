@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from elit_bert.corpus.sentence import Sentence, Token, has_column
+from elit_bert.corpus.sentence import BLANK, Sentence, Token, has_column, span_columns
+from elit_bert.corpus.span_labels import read_spans
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import SCORERS, Scorer, paired
 
@@ -14,14 +15,17 @@ _LENGTHS, _DISTANCES = (10, 20, 30, 40, 50), (1, 2, 3, 6, 10)  # the top of each
 
 class _Decision(NamedTuple):
     word: int
-    head: int | None  # None for a tag
+    head: int | None  # None for a tag, and the last word of a span
     label: str
+
+
+_Reader = Callable[[Sentence], list[_Decision]]
 
 
 def break_down(
     gold: Sequence[Sentence], system: Sequence[Sentence], scorer: str, by: str
 ) -> dict[str, float]:
-    """Counts, precision, recall and F1 of the tree's arcs, else the graph's, else the tags.
+    """Counts, precision, recall and F1 of the tree's arcs, else the graph's, the spans or the tags.
 
     The keys are such as `label:nsubj:f`.
     """
@@ -31,37 +35,48 @@ def break_down(
     read = _reader(gold, rules, needs_arcs=by == "distance")
     tallies: list[Counter[tuple[int, str]]] = [Counter(), Counter(), Counter()]
     for pair in paired(gold, system):
-        scored = [n for n, token in enumerate(pair[0]) if not (rules.skip and rules.skip(token))]
-        expected, found = (
-            {_Decision(n + 1, *each) for n in scored for each in read(side[n])} for side in pair
-        )
+        skipped = {n for n, token in enumerate(pair[0], 1) if rules.skip and rules.skip(token)}
+        expected, found = ({d for d in read(side) if d.word not in skipped} for side in pair)
         for tally, decisions in zip(tallies, (expected, found, expected & found), strict=True):
             tally.update(_group(by, decision, len(pair[0])) for decision in decisions)
     scores: dict[str, float] = {}
     for group in sorted(tallies[0] | tallies[1]):
-        in_gold, in_system, hits = (tally[group] for tally in tallies)
-        row = {
-            "gold": in_gold,
-            "system": in_system,
-            "p": 100 * hits / max(1, in_system),
-            "r": 100 * hits / max(1, in_gold),
-            "f": 200 * hits / (in_gold + in_system),
-        }
-        scores |= {f"{by}:{group[1]}:{name}": value for name, value in row.items()}
+        scores |= table_row(by, group[1], *(tally[group] for tally in tallies))
     return scores
 
 
-def _reader(
-    gold: Sequence[Sentence], rules: Scorer, needs_arcs: bool
-) -> Callable[[Token], Sequence[tuple[int | None, str]]]:
+def table_row(table: str, row: str, in_gold: int, in_system: int, hits: int) -> dict[str, float]:
+    cells = {
+        "gold": in_gold,
+        "system": in_system,
+        "p": 100 * hits / max(1, in_system),
+        "r": 100 * hits / max(1, in_gold),
+        "f": 200 * hits / (in_gold + in_system),
+    }
+    return {f"{table}:{row}:{name}": value for name, value in cells.items()}
+
+
+def _reader(gold: Sequence[Sentence], rules: Scorer, needs_arcs: bool) -> _Reader:
     if rules.has_trees and has_column(gold, "head"):
-        return lambda t: [(t.head, t.deprel if rules.subtypes else t.deprel.partition(":")[0])]
+        subtypes = rules.subtypes
+        return _by_word(lambda t: [(t.head, t.deprel if subtypes else t.deprel.partition(":")[0])])
     if rules.graph and has_column(gold, "edges"):
-        return lambda token: [(edge.head, edge.label) for edge in token.word_edges]
+        return _by_word(lambda token: [(edge.head, edge.label) for edge in token.word_edges])
     if needs_arcs:
         raise InputError("--by distance needs trees or graphs")
+    if of_spans := span_columns(gold):
+        return lambda sentence: [
+            _Decision(first + 1, stop, kind or BLANK)
+            for first, stop, kind in read_spans(sentence.span_labels(of_spans[0]))
+        ]
     column = "xpos" if has_column(gold, "xpos") else "upos"
-    return lambda token: [(None, getattr(token, column))]
+    return _by_word(lambda token: [(None, getattr(token, column))])
+
+
+def _by_word(read: Callable[[Token], Sequence[tuple[int | None, str]]]) -> _Reader:
+    return lambda sentence: [
+        _Decision(word, *each) for word, token in enumerate(sentence, 1) for each in read(token)
+    ]
 
 
 def _group(by: str, decision: _Decision, words: int) -> tuple[int, str]:

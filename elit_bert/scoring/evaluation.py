@@ -4,17 +4,24 @@ import contextlib
 import logging
 from collections.abc import Container, Sequence
 
-from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sentence import Sentence, span_columns
 from elit_bert.errors import InputError
 from elit_bert.scoring.alignment import count_aligned
-from elit_bert.scoring.breakdown import break_down
+from elit_bert.scoring.breakdown import break_down, table_row
 from elit_bert.scoring.counts import Counts
 from elit_bert.scoring.scorers import WordsDifferError, count_corpus, default_scorer, percentages
+from elit_bert.scoring.spans import (
+    count_placed,
+    count_types,
+    place_spans,
+    warn_of_other_labels,
+    with_gold_column,
+)
 from elit_bert.scoring.universal import with_universal
 
 log = logging.getLogger(__name__)
 
-_COMPARED = ("upos", "xpos", "ufeats", "lemma", "uas", "las", "uf", "lf", "nlf")
+_COMPARED = ("upos", "xpos", "ufeats", "lemma", "uas", "las", "uf", "lf", "nlf", "span_f")
 
 
 def score_files(
@@ -26,9 +33,14 @@ def score_files(
     other: Sequence[Sentence] | None,
 ) -> dict[str, float]:
     name = scorer or (default_scorer(gold[0].format) if gold else "ud")
+    of_spans, words_differ = span_columns(gold), False
+    if of_spans:
+        system = with_gold_column(system, of_spans)
+        other = other and with_gold_column(other, of_spans)
     try:
         totals = count_corpus(gold, system, name, known)
     except WordsDifferError as difference:
+        words_differ = True
         if name != "ud":
             raise
         try:
@@ -38,19 +50,30 @@ def score_files(
         if by or other is not None:
             raise InputError(f"--by and --against need the same words, but {difference}") from None
     else:
-        if name == "ud" and gold:
+        if name == "ud" and gold and (totals or not of_spans):
             totals = _with_same_words(totals, gold, system, known)
+    by_type: dict[str, float] = {}
+    # Where a file has both, its entities are "span" and its chunks "chunk".
+    for title, column in zip(("span", "chunk"), of_spans, strict=False):
+        for side in (gold, system):
+            warn_of_other_labels(side, column)
+        expected, found = (place_spans(side, column, words_differ) for side in (gold, system))
+        totals |= count_placed(expected, found, title)
+        tallies = count_types(expected, found)
+        for kind in sorted(tallies[0] | tallies[1]):
+            by_type |= table_row(title, kind, *(tally[kind] for tally in tallies))
     if not totals:
         raise InputError("there is nothing to score: the gold data is empty or has no annotation")
     if scorer is not None and not totals.keys() & {"las", "lf"}:
         log.warning("the gold data has no trees or graphs that the scorer %s can count", scorer)
-    scores = percentages(totals)
+    scores = percentages(totals) | by_type
     if by is not None:
         scores |= break_down(gold, system, name, by)
     if other is not None:
         from elit_bert.scoring.significance import compare  # Only this needs NumPy.
 
-        scores |= compare(gold, [system, other], name, [m for m in _COMPARED if m in totals])
+        metrics = [metric for metric in _COMPARED if metric in totals]
+        scores |= compare(gold, [system, other], name, metrics, next(iter(of_spans), None))
     return scores
 
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from elit_bert.corpus.sentence import Sentence
+from elit_bert.scoring.counts import Count
 from elit_bert.scoring.scorers import count_sentence, paired
+from elit_bert.scoring.spans import count_spans
 
 RESAMPLES = 2000
 
@@ -56,13 +58,19 @@ def _draws(sentences: int) -> np.ndarray:
 
 
 def compare(
-    gold: Sequence[Sentence], systems: Sequence[Sequence[Sentence]], scorer: str, metrics: list[str]
+    gold: Sequence[Sentence],
+    systems: Sequence[Sequence[Sentence]],
+    scorer: str,
+    metrics: list[str],
+    span_column: str | None = None,
 ) -> dict[str, float]:
     """For each metric, the first system's lead over the second, its 95% interval and its p."""
-    counted = [
-        [ChainMap(*count_sentence(*pair, scorer).values()) for pair in paired(gold, system)]
-        for system in systems
-    ]
+
+    def count(expected: Sentence, found: Sentence) -> ChainMap[str, Count]:
+        of_spans = count_spans(expected, found, span_column) if span_column else {}
+        return ChainMap(of_spans, *count_sentence(expected, found, scorer).values())
+
+    counted = [[count(*pair) for pair in paired(gold, system)] for system in systems]
     found: dict[str, float] = {}
     for metric in metrics:
         gap = paired_bootstrap(*(np.array([each[metric] for each in side]) for side in counted))

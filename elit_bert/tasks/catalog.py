@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 TASKS = {
     "joint": "joint:JointTask",
     "tagger": "tagger:TaggerTask",
+    "spans": "spans:SpansTask",
     "tree": "tree:TreeTask",
     "graph": "graph:GraphTask",
     "transition": "transition:TransitionTask",

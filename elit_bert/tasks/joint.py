@@ -1,12 +1,11 @@
 """Every column that the training data has, from one encoder."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 from elit_bert.config import Config, Settings
-from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, has_column, has_features
+from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
+from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features
 from elit_bert.errors import InputError
 from elit_bert.heads.agreement import COMBINATIONS, Agreement, collect_combinations
 from elit_bert.heads.arcs import ArcLabels
@@ -61,7 +60,7 @@ class JointTask(NetworkTask):
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
         if config.inputs.tags != "none" or config.inputs.word_key == "lemma":
             raise InputError("a joint model predicts tags and lemmas, and cannot read them")
-        present = partial(_is_in_some_file, _by_file(sentences))
+        present = partial(_is_in_some_file, by_file(sentences))
         settled: dict[str, object] = {}
         for switch, column in _SWITCHES.items():
             if (asked := getattr(config.head, switch)) is True and not present(column):
@@ -69,7 +68,8 @@ class JointTask(NetworkTask):
                     f"head.{switch} is true, but {source} has no {COLUMN_NAMES[column]}"
                 )
             settled[f"head.{switch}"] = bool(asked) and present(column)
-        asked = config.head.columns
+        if (asked := config.head.columns) in SPAN_COLUMNS:
+            raise InputError(f"a joint model cannot have head.columns={asked}; use `train spans`")
         tags = [c for c in TAG_COLUMNS if present(c) and asked in (c, "all", "finest")]
         if asked in TAG_COLUMNS and not tags:
             raise InputError(f"head.columns is {asked}, but {source} has no {COLUMN_NAMES[asked]}")
@@ -84,7 +84,7 @@ class JointTask(NetworkTask):
 
     def mark_unknown_values(self, sentences: Sequence[Sentence]) -> list[Sentence]:
         """An empty FEATS is unknown in a file without any, and on a word that has yet no tag."""
-        files = _by_file(sentences)
+        files = by_file(sentences)
         with_feats = {name for name, file in files.items() if has_features(file)}
         is_tagged = any(_is_in_some_file(files, column) for column in TAG_COLUMNS)
         taught = [sentence.copy() for sentence in sentences]
@@ -146,13 +146,6 @@ class JointTask(NetworkTask):
 
     def fault(self, sentence: Sentence) -> str | None:
         return TreeTask().fault(sentence)
-
-
-def _by_file(sentences: Sequence[Sentence]) -> dict[str, list[Sentence]]:
-    files = defaultdict(list)
-    for sentence in sentences:
-        files[sentence.source].append(sentence)
-    return files
 
 
 def _is_in_some_file(files: dict[str, list[Sentence]], column: str) -> bool:

@@ -67,6 +67,6 @@ FINE_TUNING: Settings = {
 def with_network_of(config: Config, earlier: Config) -> Config:
     """`config` with another model's inputs and layers. What the corpus settles stays open."""
     settings = earlier.model_dump(include={"inputs", "encoder", "head"})
-    for name in ("columns", "lemmas", "feats", "tree", "graph", "attach_all"):
+    for name in ("columns", "lemmas", "feats", "tree", "graph", "attach_all", "scheme"):
         del settings["head"][name]
     return config.updated(settings)

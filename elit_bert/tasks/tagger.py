@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from elit_bert.config import Config, Settings
-from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
+from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
 from elit_bert.corpus.sentence import BLANK, Sentence, has_column
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
@@ -57,8 +57,8 @@ class TaggerTask(NetworkTask):
     uses_root = False
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
-        if (asked := config.head.columns) == "none":
-            raise InputError("a tagger cannot have head.columns=none")
+        if (asked := config.head.columns) in ("none", *SPAN_COLUMNS):
+            raise InputError(f"a tagger cannot have head.columns={asked}")
         wanted = [asked] if asked in TAG_COLUMNS else TAG_COLUMNS
         present = [column for column in wanted if has_column(sentences, column)]
         if not present:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from elit_bert.config import Config, flatten
+from elit_bert.corpus.columns import SPAN_COLUMNS
 from elit_bert.corpus.sentence import Sentence, content_digest
 from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context
@@ -180,11 +181,12 @@ def _fingerprint(
     forward, backward = description.flair_digests or (None, None)
     clusters = Path(description.config.transition.clusters).expanduser()
     of_clusters = {"transition.clusters": file_digest(clusters)} if clusters.is_file() else {}
+    of_spans = [column for column in SPAN_COLUMNS if column in description.labels]
     # Without the defaults, so that a setting added later leaves a run what it was.
     return dict(flatten(description.config.model_dump(exclude_defaults=True))) | {
         "task": description.task,
-        "training data": content_digest(train),
-        "dev data": content_digest(dev),
+        "training data": content_digest(train, of_spans),
+        "dev data": content_digest(dev, of_spans),
         # By content, so that moving these files does not make it another run.
         "inputs.bert": description.bert and description.bert.digest,
         "inputs.vectors": description.vectors_digest,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from elit_bert.corpus.formats.word_rows import SPAN_LABEL
-from elit_bert.corpus.sampling import most
+from elit_bert.corpus.majority import most
+from elit_bert.corpus.span_labels import SPAN_LABEL
 
 _PLAIN_TAG = re.compile(r"[!-`{-~]+")  # ASCII without lower case
 _JOINED_PUNCTUATION = re.compile(r"[^\W\d]{2}[.,!?;:]$|\w[。，！？]")

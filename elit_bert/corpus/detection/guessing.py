@@ -11,7 +11,7 @@ from elit_bert.corpus.formats import conllu_plus, csv_documents, json_documents,
 from elit_bert.corpus.formats.records import Fields
 from elit_bert.corpus.formats.table import format_named_by
 from elit_bert.corpus.lines import Line, suffix_of
-from elit_bert.corpus.sampling import most
+from elit_bert.corpus.majority import most
 
 _TREE_START = re.compile(r"\s*(\(\s*\(|\([A-Z]+\s*(\(|$))")
 _TREE_LEAF = re.compile(r"\([^\s()a-z]+ [^\s()]+\)")

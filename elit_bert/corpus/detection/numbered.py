@@ -11,7 +11,7 @@ from elit_bert.corpus.formats.conllu import EXTRA_ID
 from elit_bert.corpus.formats.sdp import HEADER
 from elit_bert.corpus.limits import MAX_COMMENTS
 from elit_bert.corpus.lines import Block, Line
-from elit_bert.corpus.sampling import most
+from elit_bert.corpus.majority import most
 from elit_bert.corpus.sentence import BLANK
 
 FEWEST_COLUMNS = 6  # SDP 2014's

@@ -7,7 +7,7 @@ from elit_bert.corpus.detection.numbered import FEWEST_COLUMNS
 from elit_bert.corpus.formats import tagged_text, word_rows
 from elit_bert.corpus.formats.cells import is_number
 from elit_bert.corpus.lines import DOCUMENT_START, Line
-from elit_bert.corpus.sampling import most
+from elit_bert.corpus.majority import most
 
 _LONGEST_USUAL_WORD = 12
 _SENTENCE_ENDS = set(".!?。！？")

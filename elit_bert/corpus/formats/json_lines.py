@@ -20,6 +20,9 @@ def render(sentence: Sentence) -> list[str]:
     ]
     record: dict[str, Any] = {} if sentence.document is None else {"document": sentence.document}
     record |= {"text": sentence.text, "start": sentence.start, "end": sentence.end, "words": words}
+    for name, spans in (("entities", sentence.entities), ("chunks", sentence.chunks)):
+        if spans:
+            record[name] = [s._asdict() | {"words": [n + 1 for n in s.words]} for s in spans]
     if sentence.comments:
         record["comments"] = sentence.comments
     if sentence.extra_rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from elit_bert.corpus.columns import SPAN_COLUMNS
 from elit_bert.corpus.formats import cells as cell
 from elit_bert.corpus.formats import conllu
 from elit_bert.corpus.lines import Block, Line
@@ -44,7 +45,11 @@ def _named_cells(line: Line, layout: Layout) -> dict[str, str]:
 
 def render(sentence: Sentence, layout: Layout) -> list[str]:
     words = conllu.word_rows(sentence, [token.misc for token in sentence])
-    rows = [(row.split("\t"), token.other) for row, token in zip(words, sentence, strict=True)]
+    of_spans = [name for name in layout.names if name.lower() in SPAN_COLUMNS]  # maybe in MISC
+    rows = [
+        (row.split("\t"), (*token.other, *((n, getattr(token, n.lower())) for n in of_spans)))
+        for row, token in zip(words, sentence, strict=True)
+    ]
     if "UPOS" not in layout.names:
         for (cells, _), token in zip(rows, sentence, strict=True):
             cells[_XPOS] = token.finest_tag
@@ -68,11 +73,13 @@ def further_names(sentence: Sentence) -> tuple[str, ...]:
 
 def held_columns(layout: Layout) -> set[str]:
     """The attributes of `Token` that it has a place for."""
-    return {ATTRIBUTES.get(name, "other") for name in layout.names} - {"", "form"}
+    of_spans = {name.lower() for name in layout.names} & SPAN_COLUMNS.keys()
+    return {ATTRIBUTES.get(name, "other") for name in layout.names} - {"", "form"} | of_spans
 
 
 def widened(layout: Layout, columns: Iterable[str]) -> Layout:
     """With a place at the end for each of these attributes that it lacks."""
     lacking = set(columns) - held_columns(layout)
     added = [name for name, column in ATTRIBUTES.items() if column in lacking]
+    added += [name for column, name in SPAN_COLUMNS.items() if column in lacking]
     return layout._replace(names=(*layout.names, *added))

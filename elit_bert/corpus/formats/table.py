@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from elit_bert.corpus.columns import COLUMNS
+from elit_bert.corpus.columns import COLUMNS, SPAN_COLUMNS
 from elit_bert.corpus.formats import (
     brackets,
     conll09,
@@ -112,7 +112,7 @@ def _word_a_row(name: str, read: Reader, columns: set[str]) -> Format:
 
 _WORD = {"lemma", "upos", "xpos", "feats"}
 _TREE = _WORD | {"head", "deprel"}
-_ALL_OF_CONLLU = _TREE | {"edges", "misc", "other"}
+_ALL_OF_CONLLU = _TREE | {"edges", "misc", "other", *SPAN_COLUMNS}
 FORMATS = {
     "conllu": Format(
         _blocks(conllu.parse),
@@ -160,7 +160,9 @@ FORMATS = {
     "columns": _word_a_row("columns", word_rows.read_columns, {"xpos", "other"})._replace(
         layout=partial(word_rows.layout_of, format="columns")
     ),
-    "two-column": _word_a_row("two-column", word_rows.read_two_columns, {"xpos"}),
+    "two-column": _word_a_row("two-column", word_rows.read_two_columns, {"xpos"})._replace(
+        layout=partial(word_rows.layout_of, format="two-column")
+    ),
     **{
         name: _sentence_a_line(
             partial(tagged_text.parse_tagged, format=name),

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 
+from elit_bert.corpus.columns import SPAN_COLUMNS
 from elit_bert.corpus.formats import layouts
 from elit_bert.corpus.lines import DOCUMENT_START, Block, Line, split_blocks
-from elit_bert.corpus.sampling import most, take_sample
-from elit_bert.corpus.sentence import Layout, Sentence
+from elit_bert.corpus.majority import most
+from elit_bert.corpus.sampling import take_sample
+from elit_bert.corpus.sentence import Layout, Sentence, span_columns
+from elit_bert.corpus.span_labels import OUTSIDE, SPAN_LABEL, are_chunks
 
 log = logging.getLogger(__name__)
 
-SPAN_LABEL = re.compile(r"O|[BIESLUM]-\S+")
-_CHUNK_LABEL = re.compile(r".-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|NC|VC|PC)")
 _KEYED_COMMENT = re.compile(r"# +([\w.:-]+( id)? *= *\S|\w+: |new(doc|par) *$)")
 _TITLES = re.compile(
     r"(word|token|form)s?([\t ]+([ux]?pos|ner|chunk|lemma|head|deprel|label|tag)(_tag)?s?)+ *",
@@ -87,17 +88,20 @@ def _name_columns(sentences: Sequence[Sequence[list[str]]]) -> tuple[str, ...]:
     columns = list(zip(*(c for rows in sentences for c in rows if len(c) == width), strict=True))
     names = ["ID", "FORM"] if counts_its_rows(sentences) else ["FORM"]
     forms, taken = columns[len(names) - 1], set(names)
+    of_spans = sum(most(map(SPAN_LABEL.fullmatch, values)) for values in columns[len(names) :])
     for number, values in enumerate(columns[len(names) :], start=len(names) + 1):
-        free = (name for name in _fitting_names(values, forms) if name not in taken)
+        free = (name for name in _fitting_names(values, forms, of_spans) if name not in taken)
         names.append(next(free, f"Column{number}"))
         taken.add(names[-1])
     return tuple(names)
 
 
-def _fitting_names(values: Sequence[str], forms: Sequence[str]) -> list[str]:
+def _fitting_names(values: Sequence[str], forms: Sequence[str], of_spans: int) -> list[str]:
     if most(map(SPAN_LABEL.fullmatch, values)):
-        labels = [value for value in values if value != "O"]
-        return ["Chunk"] if most(map(_CHUNK_LABEL.fullmatch, labels)) else ["NER"]
+        if are_chunks(values):
+            return ["Chunk"]
+        covers_most_words = most(value != OUTSIDE for value in values)  # as chunks do
+        return ["Chunk", "NER"] if of_spans > 1 and covers_most_words else ["NER"]
     words = [(form, value) for form, value in zip(forms, values, strict=True) if form.isalpha()]
     if most(form[:2].lower() == value[:2].lower() for form, value in words):
         return ["LEMMA"]
@@ -144,12 +148,19 @@ def layout_of(sentence: Sentence, format: str) -> Layout:
     """The one that it was read with, or else the format's fullest."""
     own = sentence.layout if sentence.format == format else None
     if format == "two-column":
+        if not any(token.tags for token in sentence):
+            for column, name in SPAN_COLUMNS.items():
+                if any(token.has(column) for token in sentence):
+                    return Layout(("FORM", name))
         return Layout(_WORD_AND_TAG)
     if format == "malt-tab":
         is_labelled = any(token.has("deprel") for token in sentence)
         has_no_labels = own and "DEPREL" not in own.names and not is_labelled
         return Layout(_MALT[:-1] if has_no_labels else _MALT)
-    return own or Layout((*_WORD_AND_TAG, *layouts.further_names(sentence)))
+    further = Layout((*_WORD_AND_TAG, *layouts.further_names(sentence)))
+    return own or layouts.widened(
+        further, span_columns([sentence]) if sentence.format != "two-column" else ()
+    )
 
 
 def render(sentence: Sentence, format: str) -> list[str]:

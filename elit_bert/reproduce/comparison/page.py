@@ -34,6 +34,13 @@ _TABLES = ("scores", "gaps", "other-gaps", "labels", "lengths", "models", "runs"
 _LENGTHS = {f"{low}-{low + 9}": range(low, low + 10) for low in range(1, 50, 10)}
 _LENGTHS["51+"] = range(51, sys.maxsize)
 _GAP_HEADER = ["Score", "Model", "Against", "Gain (95% interval)", "p", "Verdict"]
+_TITLES = {
+    "ufeats": "UFeats",
+    "lemma": "Lemma",
+    "span_p": "Precision",
+    "span_r": "Recall",
+    "span_f": "Span F1",
+}
 _VERDICTS = {HOLDS: "better", FAILS: "worse"}
 
 Rows = Iterator[list[Content]]
@@ -210,7 +217,7 @@ class Page:
 
 
 def _title(metric: str) -> str:
-    return {"ufeats": "UFeats", "lemma": "Lemma"}.get(metric, metric.upper().replace("_", " "))
+    return _TITLES.get(metric, metric.upper().replace("_", " "))
 
 
 def _verdict(gap: Gap) -> str:

@@ -13,7 +13,6 @@ from elit_bert.reproduce.comparison.variants import Settings, default_rows, with
 from elit_bert.reproduce.datasets import Dataset, Splits
 from elit_bert.reproduce.recipes import VARIANTS, Recipe, Variant
 from elit_bert.reproduce.store import Job
-from elit_bert.scoring.scorers import count_corpus
 from elit_bert.storage.cache import digest, file_digest
 from elit_bert.tasks.base import Task
 from elit_bert.training import preparation
@@ -79,7 +78,7 @@ def _plan_model(task: Task, title: str, config: Config, splits: Splits, init: Pa
     config = preparation.settle_config(task, config, train)
     metrics = task.metrics(task.collect_labels(config, train))
     for test in splits.tests.values():
-        scorable = count_corpus(test, test, config.training.scorer)
+        scorable = task.count(config, test, test)
         if missing := [metric.upper() for metric in metrics if metric not in scorable]:
             raise InputError(
                 f"cannot score {' and '.join(missing)} on {preparation.name_sources(test)}: it "

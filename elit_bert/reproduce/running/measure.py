@@ -10,6 +10,7 @@ from elit_bert.reproduce.results import AS_BIAFFINE, AS_OFFICIAL, TAGS, Scored
 from elit_bert.reproduce.running.trivial import predict_trivially
 from elit_bert.scoring.counts import Count, Counts
 from elit_bert.scoring.scorers import SCORERS, count_corpus, count_sentence, percentages
+from elit_bert.scoring.spans import count_spans, count_types, place_spans
 
 # Those whose counts are kept for each sentence.
 METRICS = {
@@ -25,6 +26,7 @@ COLUMN_METRICS = {
     "lemma": ("lemma",),
     "head": ("uas", "las"),
     "edges": ("uf", "lf"),
+    "ner": ("span_p", "span_r", "span_f"),  # and of chunks
 }
 _JUDGED_COLUMN = {"tagger": "xpos", "tree": "head", "graph": "edges", "transition": "head"}
 
@@ -54,6 +56,8 @@ def measure_columns(
 ) -> Scored:
     """The scores of each column that a model fills and the test set has."""
     gold = splits.parts[test]
+    if main_metric == "span_f":
+        return _measure_spans(columns[0], splits, test, predicted)
     known = {token.form for sentence in splits.parts["train"] for token in sentence}
     scorable = count_corpus(gold, gold, scorer, known)
     kept = {m: c for c in columns for m in COLUMN_METRICS.get(c, ()) if m in scorable}
@@ -63,6 +67,16 @@ def measure_columns(
         counts.append({metric: by_column[column][metric] for metric, column in kept.items()})
     labels = _count_labels(gold, predicted, main_metric, scorer)
     return _scored(splits, test, counts, list(kept), labels, trivial={})
+
+
+def _measure_spans(column: str, splits: Splits, test: str, predicted: Sequence[Sentence]) -> Scored:
+    gold = splits.parts[test]
+    counts = [count_spans(*pair, column) for pair in zip(gold, predicted, strict=True)]
+    in_gold, in_system, hits = count_types(*(place_spans(s, column) for s in (gold, predicted)))
+    labels = {
+        kind: _joined([hits[kind], in_gold[kind], in_system[kind]]) for kind in sorted(in_gold)
+    }
+    return _scored(splits, test, counts, list(counts[0]), labels, trivial={})
 
 
 def _scored(

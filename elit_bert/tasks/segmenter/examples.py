@@ -8,7 +8,7 @@ import random
 from collections.abc import Iterator, Sequence
 
 from elit_bert.corpus.characters import INVISIBLE, plain
-from elit_bert.corpus.sampling import most
+from elit_bert.corpus.majority import most
 from elit_bert.corpus.sentence import NO_SPACE, Sentence, Token
 from elit_bert.tasks.segmenter.atoms import (
     JOINED,

@@ -1,0 +1,92 @@
+"""Entities or chunks: the tagger's BiLSTM-CRF over spans of words."""
+
+from collections.abc import Sequence
+
+from elit_bert.config import Config, Settings
+from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
+from elit_bert.corpus.sentence import BLANK, Sentence, by_file, span_columns
+from elit_bert.corpus.span_labels import OUTSIDE, SPAN_LABEL, closest_scheme, read_spans
+from elit_bert.errors import InputError
+from elit_bert.heads.base import Head
+from elit_bert.heads.spans import SpanHead
+from elit_bert.inputs.bert.defaults import BEST_ENCODERS
+from elit_bert.inputs.features import Vocabularies
+from elit_bert.scoring.counts import Counts
+from elit_bert.scoring.spans import count_corpus_spans
+from elit_bert.tasks.base import NetworkTask
+from elit_bert.tasks.presets import FAST
+
+_SPANS: Settings = FAST | {
+    "inputs.layers": "inner",
+    "inputs.standardize": True,
+    "encoder.input_dropout": 0.4,
+    "encoder.layers": 1,
+    "encoder.dropout": 0.3,
+    "training.epochs": 12,
+    "training.average": 0.998,
+}
+
+
+class SpansTask(NetworkTask):
+    name = "spans"
+    presets = {"fast": _SPANS}
+    reads = (
+        *NetworkTask.reads,
+        *("head.columns", "head.scheme", "head.span_bias", "head.transition_deviation"),
+    )
+    uses_root = False
+    encoders = BEST_ENCODERS
+
+    def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+        present, asked = span_columns(sentences), config.head.columns
+        if asked in (*TAG_COLUMNS, "none"):
+            raise InputError(f"a spans model cannot have head.columns={asked}; give ner or chunk")
+        column = asked if asked in SPAN_COLUMNS else next(iter(present), "ner")
+        for name, file in by_file(sentences).items():
+            if not (span_columns(file) and any(read_spans(s.span_labels(column)) for s in file)):
+                raise InputError(
+                    f"cannot train a spans model: {name or source} has no {COLUMN_NAMES[column]}; "
+                    "they are labels such as B-PER, in a column of their own or as "
+                    f"{SPAN_COLUMNS[column]}=B-PER in CoNLL-U's MISC"
+                )
+        if config.inputs.tags != "none" and any(s.format == "two-column" for s in sentences):
+            raise InputError(f"{source} has no tags beside its spans; set inputs.tags=none")
+        scheme: str = config.head.scheme
+        if scheme == "auto":
+            scheme = closest_scheme(sentence.span_labels(column) for sentence in sentences)
+        return config.updated({"head.columns": column, "head.scheme": scheme})
+
+    def fault(self, sentence: Sentence) -> str | None:
+        for column in SPAN_COLUMNS:
+            for word, label in enumerate(sentence.span_labels(column), start=1):
+                if label != BLANK and not SPAN_LABEL.fullmatch(label):
+                    return f"word {word} has {label!r}, which is not a label such as B-PER or O"
+        return None
+
+    def mark_unknown_values(self, sentences: Sequence[Sentence]) -> list[Sentence]:
+        """A word without a label is unknown, unless its file labels only the words in spans."""
+        taught = [sentence.copy() for sentence in sentences]
+        for file in by_file(taught).values():
+            for column in span_columns(file):
+                if any(OUTSIDE in sentence.span_labels(column) for sentence in file):
+                    continue
+                for sentence in file:
+                    for token, label in zip(sentence, sentence.span_labels(column), strict=True):
+                        setattr(token, column, OUTSIDE if label == BLANK else label)
+        return taught
+
+    def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+        column = config.head.columns
+        spans = (span for s in sentences for span in read_spans(s.span_labels(column)))
+        return {column: sorted({span.type for span in spans})}
+
+    def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
+        head = config.head
+        return [SpanHead(head.columns, labels[head.columns], head.scheme, head.span_bias)]
+
+    def metrics(self, labels: Vocabularies) -> list[str]:
+        return ["span_f"]
+
+    def count(self, config: Config, gold: Sequence[Sentence], found: Sequence[Sentence]) -> Counts:
+        counts = count_corpus_spans(gold, found, config.head.columns)
+        return counts if counts["span_r"].total and span_columns(gold) else {}
