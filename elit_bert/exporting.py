@@ -68,6 +68,8 @@ def _notes(model: NetworkModel) -> dict[str, dict[str, Any]]:
     for head, block in zip(model.heads, gluon_networks(model).network.heads, strict=True):
         note: dict[str, Any] = {"labels": head.labels}
         if isinstance(head, TagHead):
-            note |= {name: value.tolist() for name, value in get_weights(block.crf).items()}
+            names, crf = ("transitions", "start", "stop"), get_weights(block.crf)
+            weights = head.decoding_weights(*(crf[name] for name in names))
+            note |= {name: value.tolist() for name, value in zip(names, weights, strict=True)}
         notes[f"{head.name}-labels" if isinstance(head, BiaffineHead) else head.name] = note
     return notes

@@ -25,7 +25,7 @@ FUNCTIONS = {
     "write": ("sentences output", "format"),
     "convert": ("source output", f"to {READING}"),
     "evaluate": ("gold system", f"scorer train by against {READING}"),
-    "train": ("task train out", f"{TRAINING} {INPUTS} init max_words skip_invalid"),
+    "train": ("task train out", f"{TRAINING} {INPUTS} fine_tune init max_words skip_invalid"),
     "train_charlm": ("train out", TRAINING),
     "load": ("path", f"bert int8 runtime {HARDWARE}"),
     "predict": (
@@ -48,10 +48,11 @@ FUNCTIONS = {
     "export": ("model out", "bert force"),
     "Token": ("form lemma upos xpos feats head deprel edges misc", ""),
     "Edge": ("head label empty", ""),
+    "Span": ("label text start end words", ""),
     "Sentence": ("tokens comments", ""),
 }
 FLAGS = {
-    "train": "train dev out preset config set seed max-minutes init skip-invalid "
+    "train": "train dev out preset config set seed max-minutes init skip-invalid fine-tune "
     f"{INPUTS} max-words force {READING} {HARDWARE}",
     "predict": f"model {PREDICTING.replace('_', '-')} output out-dir shard to force "
     f"lines text-field id-field {CLUSTER} {READING} {HARDWARE}",

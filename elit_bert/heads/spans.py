@@ -21,9 +21,15 @@ class SpanHead(TagHead):
         letters, kinds = np.array([tag[0] for tag in tags]), np.array([tag[2:] for tag in tags])
         goes_on, is_unfinished = np.isin(letters, ["I", "E"]), np.isin(letters, ["B", "I"])
         is_legal = np.where(is_unfinished[:, None], goes_on & (kinds[:, None] == kinds), ~goes_on)
-        # What is added to the CRF's transitions, start and stop.
-        self._bans = [IMPOSSIBLE * banned for banned in (~is_legal, goes_on, is_unfinished)]
-        self._bonus = bias * np.isin(letters, ["B", "S"])  # [tags], once for each span
+        bonus = bias * np.isin(letters, ["B", "S"])  # once for each span
+        self._changes = (
+            IMPOSSIBLE * ~is_legal + bonus,  # [previous, next]
+            IMPOSSIBLE * goes_on + bonus,
+            IMPOSSIBLE * is_unfinished,
+        )
+
+    def decoding_weights(self, *crf: np.ndarray) -> list[np.ndarray]:
+        return [weights + change for weights, change in zip(crf, self._changes, strict=True)]
 
     def gold_tags(self, sentence: Sentence) -> list[str]:
         return self._own_tags(sentence.span_labels(self.name))
@@ -35,8 +41,7 @@ class SpanHead(TagHead):
         return [BLANK if label == BLANK else tag for label, tag in zip(labels, tags, strict=True)]
 
     def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *crf: np.ndarray) -> None:
-        legal = [weights + ban for weights, ban in zip(crf, self._bans, strict=True)]
-        scores = scores + self._bonus
+        legal = self.decoding_weights(*crf)
         given = [[getattr(token, self.name) for token in sentence] for sentence in sentences]
         for row, labels in enumerate(given):
             self.force(scores[:, row], self._own_tags(labels))

@@ -20,6 +20,10 @@ class TagHead(WordHead):
     def gold_tags(self, sentence: Sentence) -> list[str]:
         return [getattr(token, self.name) for token in sentence]
 
+    def decoding_weights(self, *crf: np.ndarray) -> list[np.ndarray]:
+        """The CRF's transitions, start and stop as the best path is found with them."""
+        return list(crf)
+
     def force(self, scores: np.ndarray, tags: Sequence[str]) -> None:
         """Leave each word whose tag is given no other."""
         # scores: [length, tags]

@@ -58,6 +58,15 @@ def test_a_user_may_turn_fusion_on(task, train_small, monkeypatch):
     assert_annotates_on_the_gpu(train_small(task, BRIEFLY, device="gpu"))
 
 
+@pytest.mark.parametrize("device", ["gpu", pytest.param("gpu:0,gpu:1", marks=two_cards)])
+def test_spans_with_a_fine_tuned_electra(device, train_small, file):
+    corpus = file("Ida\tB-PER\nsang\tO\n\n" * 4)
+    options = {"bert": REFERENCE / "encoders/electra_as_a_torch_file", "fine_tune": True}
+    model = train_small("spans", BRIEFLY, corpus, dev=corpus, device=device, **options)
+    assert model.sources.bert.tuned
+    assert_annotates_on_the_gpu(model)
+
+
 def test_the_segmenter_and_the_included_model(train_small):
     for pipeline in (train_small("segmenter", BRIEFLY, device="gpu"), elit_bert.load(device="gpu")):
         assert "".join(s.text for s in pipeline.predict("Rain")) == "Rain"
