@@ -5,6 +5,7 @@ Modules that need NumPy or a runtime are imported inside the functions, since th
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
@@ -123,6 +124,9 @@ def train(
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     init: PathLike | None = None,
+    teacher: "Models" = None,
+    text: PathLike | Sequence[PathLike] | None = None,
+    test: Source | None = None,
     bert: PathLike | None = None,
     language: str | None = None,
     fine_tune: bool = False,
@@ -145,12 +149,17 @@ def train(
     Later settings win: the preset, the network of the model `init` to go on from, the TOML file
     `config`, `settings`, then the named arguments. `bert="none"` trains without BERT,
     `fine_tune` trains its top layers too, and `flair` is a forward and a backward character model.
-    Called again, an interrupted run resumes.
+    With a `teacher`, it also learns from the files and folders `text` as that labels them, less
+    the sentences of `dev` and `test`. Called again, an interrupted run resumes.
     """
     require_mxnet("training")
     set_threads(threads)  # NumPy reads it when it is imported.
     if task == "charlm":
         raise InputError("a character model is trained by elit_bert.train_charlm")
+    if (teacher is None) != (not text) or (test is not None and teacher is None):
+        raise InputError("--teacher and --text go together, and --test only with them")
+    if teacher is not None and task == "segmenter":
+        raise InputError("a segmenter cannot learn from a --teacher")
     named = {
         "inputs.bert": bert and str(bert),
         "inputs.language": language,
@@ -181,6 +190,21 @@ def train(
     from elit_bert.training.pipeline import fit_pipeline
 
     switches: dict[str, Any] = {"init": earlier, "skip_invalid": skip_invalid, "force": force}
+    if teacher is not None and text:
+        from elit_bert.training.distillation.held_out import test_files_beside
+        from elit_bert.training.distillation.labelling import text_files
+        from elit_bert.training.distillation.lessons import Lessons
+        from elit_bert.training.teacher import with_segmenter
+
+        text_files(texts := source_paths(text))  # A wrong name fails before any work is done.
+        open_model = partial(load, device=device.split(",")[0], threads=threads)
+        models = open_model(teacher if isinstance(teacher, list | tuple) else [teacher])
+        english = partial(open_model, ENGLISH_MODELS[0])
+        models = with_segmenter(models, training, full.inputs.language, english, contexts[0])
+        if test is None:
+            test = test_files_beside([*source_paths(train), *source_paths(dev or ())])
+        held_out = list(reader.read(test))
+        switches["lessons"] = Lessons(models, texts, held_out, encoding, max_words)
     if task == PIPELINE:
         return fit_pipeline(full, training, tuning, Path(out), contexts, **switches)
     return fit(task, full, training, tuning, Path(out), contexts, **switches)

@@ -146,6 +146,7 @@ class TrainingConfig(_Section):
     patience: Natural = 2
     min_learning_rate: Annotated[float, Field(ge=0)] = 0.0
     stop_after: Natural = 0
+    teacher_ratio: Annotated[float, Field(gt=0)] = 4.0
     min_gain: Annotated[float, Field(ge=0)] = 0.0
 
 

@@ -25,7 +25,10 @@ FUNCTIONS = {
     "write": ("sentences output", "format"),
     "convert": ("source output", f"to {READING}"),
     "evaluate": ("gold system", f"scorer train by against {READING}"),
-    "train": ("task train out", f"{TRAINING} {INPUTS} fine_tune init max_words skip_invalid"),
+    "train": (
+        "task train out",
+        f"{TRAINING} {INPUTS} fine_tune teacher text test init max_words skip_invalid",
+    ),
     "train_charlm": ("train out", TRAINING),
     "load": ("path", f"bert int8 runtime {HARDWARE}"),
     "predict": (
@@ -52,7 +55,7 @@ FUNCTIONS = {
     "Sentence": ("tokens comments", ""),
 }
 FLAGS = {
-    "train": "train dev out preset config set seed max-minutes init skip-invalid fine-tune "
+    "train": "train dev out preset config set seed max-minutes init skip-invalid fine-tune teacher text test "
     f"{INPUTS} max-words force {READING} {HARDWARE}",
     "predict": f"model {PREDICTING.replace('_', '-')} output out-dir shard to force "
     f"lines text-field id-field {CLUSTER} {READING} {HARDWARE}",

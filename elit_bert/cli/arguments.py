@@ -71,6 +71,10 @@ def _train(parser: ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="the model's folder")
     add("--seed", type=int, metavar="N")
     add("--force", action="store_true", help="replace the model in --out")
+    add("--teacher", action="append", metavar="MODEL", help="also learn what it makes of --text")
+    add("--text", nargs="+", action="extend", metavar="FILE|DIR", help="raw text for --teacher")
+    text = "left out of --text, as --dev is (default: the test files beside --train)"
+    add("--test", nargs="+", action="extend", metavar="FILE", help=text)
     _training(parser)
 
 

@@ -27,7 +27,8 @@ def train(arguments: Namespace) -> None:
     options = _pick(arguments, *names)
     options["settings"] = dict(arguments.set)
     of_bert = ("bert", "language", "fine_tune", "int8")
-    inputs = _pick(arguments, "init", *of_bert, "vectors", "flair", "skip_invalid")
+    of_models = ("init", "teacher", "text", "test")
+    inputs = _pick(arguments, *of_models, *of_bert, "vectors", "flair", "skip_invalid")
     if arguments.task != "charlm":
         inputs["max_words"] = arguments.max_words
         api.train(arguments.task, arguments.train, arguments.out, **options, **inputs)

@@ -32,6 +32,7 @@ def write_resumably(
     format: str | None,
     job: str,
     has_header: bool = True,
+    validates: bool = True,
 ) -> None:
     """`produce` leaves out so many first sentences. `job` is a digest of all that decides them."""
     with unfinished(path, wait=False) as file:
@@ -42,7 +43,7 @@ def write_resumably(
             progress = _Progress(job, format)
             file.start_afresh()
         format, sentences = choose_format(produce(progress.sentences), path, progress.format)
-        _append(sentences, file, progress._replace(format=format), has_header)
+        _append(sentences, file, progress._replace(format=format), has_header, validates)
         if not path.name.endswith(".gz"):
             file.finish()
             return
@@ -64,7 +65,11 @@ def _earlier(file: Unfinished, job: str) -> _Progress | None:
 
 
 def _append(
-    sentences: Iterable[Sentence], file: Unfinished, start: _Progress, has_header: bool
+    sentences: Iterable[Sentence],
+    file: Unfinished,
+    start: _Progress,
+    has_header: bool,
+    validates: bool,
 ) -> None:
     count, noted_at = start.sentences, time.monotonic()
 
@@ -74,7 +79,7 @@ def _append(
             count += 1
             yield sentence
 
-    for text in render_corpus(counted(), start.format, start.sentences, has_header):
+    for text in render_corpus(counted(), start.format, start.sentences, has_header, validates):
         file.output.write(encode(text))
         if time.monotonic() - noted_at >= NOTE_SECONDS:
             file.note(_Progress(start.job, start.format, count, file.size))

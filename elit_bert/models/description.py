@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from elit_bert.config import Config, flatten, validated
 from elit_bert.corpus.limits import (
@@ -38,13 +38,33 @@ class BertSource(BaseModel):
         )
 
 
+class Teacher(BaseModel):
+    name: str  # of its folder
+    task: str
+
+
+class ModelLabelled(BaseModel):
+    """Training data whose labels are another model's."""
+
+    teachers: list[Teacher]  # in the order in which they ran
+    teacher_digest: str
+    text: list[str]  # the names of the files and folders
+    text_digest: str
+    sentences: int
+    words: int
+    left_out: int  # sentences that occur in the dev or test data
+
+
 class Description(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
     format_version: int = FORMAT_VERSION
     task: str
     corpus_format: str  # of the training data
     bert: BertSource | None
     vectors_digest: str | None
     flair_digests: list[str] = []  # of the forward and the backward model
+    model_labelled: ModelLabelled | None = None
     config: Config
     labels: dict[str, list[str]]
     vocabularies: dict[str, list[str]]

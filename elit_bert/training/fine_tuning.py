@@ -100,8 +100,9 @@ class FineTuningStage(NetworkStage):
         network: Network,
         config: Config,
         contexts: Sequence[Context],
+        model_labelled: int,
     ) -> None:
-        super().__init__(problem, network, config.training, contexts)
+        super().__init__(problem, network, config.training, contexts, model_labelled)
         self._tuning, self._whole = config.fine_tuning, FineTunedNetwork(problem.bert, network)
         self._whole.hybridize()
         if len(contexts) > 1:

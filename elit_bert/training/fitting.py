@@ -21,6 +21,7 @@ from elit_bert.models.description import (
     WEIGHTS_FILE,
     BertSource,
     Description,
+    ModelLabelled,
 )
 from elit_bert.models.model import Model
 from elit_bert.models.network_model import NetworkModel
@@ -30,6 +31,8 @@ from elit_bert.storage.cache import file_digest
 from elit_bert.tasks.base import NetworkTask, Task
 from elit_bert.tasks.catalog import find_task
 from elit_bert.training import preparation
+from elit_bert.training.distillation.lessons import Lessons
+from elit_bert.training.distillation.rotation import Rotation
 from elit_bert.training.loop import run_stage
 from elit_bert.training.network_stage import NetworkStage, seed_step
 from elit_bert.training.problems import SentenceProblem, problem_for
@@ -51,6 +54,7 @@ def fit(
     contexts: Sequence[Context],
     *,
     init: Path | None = None,
+    lessons: Lessons | None = None,
     skip_invalid: bool = False,
     force: bool = False,
 ) -> Model:
@@ -81,12 +85,24 @@ def fit(
     if sources.bert:
         coverage.warn_if_unknown(sources.bert, (t.form for sentence in train for t in sentence))
 
+    extra: list[Sentence] = []
+    if lessons:
+        extra, description.model_labelled = lessons.sentences(task, config, metrics, train, dev)
+        if isinstance(task, NetworkTask):  # Its labels stay those of the gold data.
+            description.vocabularies = collect_vocabularies(config.inputs, [*train, *extra])
+            description = start.extend(description) if start else description
+
     folder = RunFolder(out, _fingerprint(description, train, dev, start))
+    train = [*train, *extra]
     with folder.claim(_MODEL_FILES, force):
         if read_result(out) is not None:
             log.info("%s is already trained with this data and these settings", out)
         elif not isinstance(task, NetworkTask):
-            train_parser(description, sources, train, dev, folder, context)
+            # Its stages have no epochs in common, so it reads one epoch's share of `extra`.
+            chosen = Rotation(list(map(len, train)), len(extra), config.training).epoch(0)
+            train_parser(
+                description, sources, [train[index] for index in chosen], dev, folder, context
+            )
         else:
             model = build_network_model(task, description, sources, runtime)
             with context:  # Weights that lie on several devices are read from this one.
@@ -118,16 +134,18 @@ def _train(
         if start:
             start.copy_weights(model)
 
+    record = model.description.model_labelled
+    extra = record.sentences if record else 0
     stage: NetworkStage
     if model.description.config.fine_tuning.layers:
         # GluonNLP is slow to import.
         from elit_bert.training.fine_tuning import FineTuningProblem, FineTuningStage
 
         initialize(tuning := FineTuningProblem(model, *data))
-        stage = FineTuningStage(tuning, network, model.description.config, contexts)
+        stage = FineTuningStage(tuning, network, model.description.config, contexts, extra)
     else:
         initialize(problem := problem_for(model, *data))
-        stage = NetworkStage(problem, network, config, contexts)
+        stage = NetworkStage(problem, network, config, contexts, extra)
     log.info("training a %s model on %d sentences, on %s", model.task, len(train), contexts[0])
     history = run_stage(stage, folder.checkpoint, config.max_minutes and 60 * config.max_minutes)
     best = max(history.dev_scores)
@@ -193,5 +211,12 @@ def _fingerprint(
         "inputs.flair_forward": forward,
         "inputs.flair_backward": backward,
         **of_clusters,
+        **_teaching(description.model_labelled),
         **({"initial model": start.digest} if start else {}),
     }
+
+
+def _teaching(record: ModelLabelled | None) -> dict[str, Any]:
+    if record is None:
+        return {}
+    return {"teacher": record.teacher_digest, "text": [record.text_digest, record.sentences]}

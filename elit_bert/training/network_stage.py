@@ -20,6 +20,7 @@ from elit_bert.gluon.backend import (
 from elit_bert.inputs.batching import length_batches
 from elit_bert.parallel.threads import release_memory
 from elit_bert.training.convergence import stop_for_stalling
+from elit_bert.training.distillation.rotation import Rotation
 from elit_bert.training.optimizer import Optimizer
 from elit_bert.training.schedules import learning_rate
 
@@ -59,17 +60,22 @@ class NetworkStage:
         network: HybridBlock,
         config: TrainingConfig,
         contexts: Sequence[Context],
+        model_labelled: int = 0,
     ) -> None:
+        """The problem's last `model_labelled` examples are a teacher's."""
         self._problem, self._network, self._config = problem, network, config
         self._contexts = list(contexts)
         if len(contexts) > 1:
             network.collect_params().reset_ctx(self._contexts)
         self.metric = problem.metric
+        self._rotation = Rotation(problem.lengths, model_labelled, config)
         self._epoch_batches = lru_cache(maxsize=1)(self._plan_epoch)
         self._epoch_steps = len(self._epoch_batches(0))
         self.steps = config.steps or config.epochs * self._epoch_steps
         self.eval_steps = config.eval_steps or self._epoch_steps
-        words_per_step = sum(problem.lengths) / self._epoch_steps
+        words_per_step = (
+            sum(problem.lengths[i] for i in self._rotation.epoch(0)) / self._epoch_steps
+        )
         self.eval_cost = problem.dev_words / words_per_step / _PREDICTION_SPEED_UP
         named = dict(sorted(named_parameters(network).items()))
         self._optimizer = Optimizer(named, config, contexts)
@@ -84,19 +90,23 @@ class NetworkStage:
             self._averages |= {name: each.data().copy() for name, each in parameters.items()}
 
     def _plan_epoch(self, epoch: int) -> list[list[int]]:
-        config, lengths = self._config, self._problem.lengths
+        config, chosen = self._config, self._rotation.epoch(epoch)
+        lengths = [self._problem.lengths[index] for index in chosen]
         random = np.random.default_rng([config.seed, 1, epoch])
         if size := config.batch_sentences:
             order = random.permutation(len(lengths)).tolist()
-            return [order[start : start + size] for start in range(0, len(order), size)]
-        # A small corpus gets smaller batches, or it would get too few updates.
-        budget = min(config.batch_words, sum(lengths) // config.min_batches)
-        return length_batches(lengths, budget, random)
+            batches = [order[start : start + size] for start in range(0, len(order), size)]
+        else:
+            # A small corpus gets smaller batches, or it would get too few updates.
+            budget = min(config.batch_words, sum(lengths) // config.min_batches)
+            batches = length_batches(lengths, budget, random)
+        return [[chosen[place] for place in batch] for batch in batches]
 
     def step(self, number: int, progress: float, dev_scores: Sequence[float]) -> float:
         epoch, position = divmod(number, self._epoch_steps)
         random = seed_step(self._config.seed, 2, number)
-        losses = self._backward(self._epoch_batches(epoch)[position], random)
+        batches = self._epoch_batches(epoch)  # With a teacher, their number varies a little.
+        losses = self._backward(batches[position % len(batches)], random)
         self._update(self._rate(progress, dev_scores))
         if number % _AVERAGE_STEPS == 0:
             # The average's memory grows with the run, up to the setting.

@@ -13,6 +13,7 @@ from elit_bert.models.pipeline import Pipeline
 from elit_bert.models.pipeline_folder import list_models
 from elit_bert.tasks.catalog import preset_config
 from elit_bert.tasks.presets import with_network_of
+from elit_bert.training.distillation.lessons import Lessons
 from elit_bert.training.fitting import fit
 
 _TASKS = ("segmenter", "joint")  # Each one's folder has its name.
@@ -27,6 +28,7 @@ def fit_pipeline(
     contexts: Sequence[Context],
     *,
     init: Path | None = None,
+    lessons: Lessons | None = None,
     **switches: Any,
 ) -> Pipeline:
     """`config` is the joint model's. The segmenter takes its seed, and a part of its time."""
@@ -40,8 +42,18 @@ def fit_pipeline(
         segmenter = segmenter.updated({"training.max_minutes": share})
         config = config.updated({"training.max_minutes": minutes - share})
     models = [
-        fit(task, own, train, dev, out / task, contexts, init=init and init / task, **switches)
-        for task, own in zip(_TASKS, (segmenter, config), strict=True)
+        fit(
+            task,
+            own,
+            train,
+            dev,
+            out / task,
+            contexts,
+            init=init and init / task,
+            lessons=taught,
+            **switches,
+        )
+        for task, own, taught in zip(_TASKS, (segmenter, config), (None, lessons), strict=True)
     ]
     list_models(out, _TASKS)
     return Pipeline(models)

@@ -168,4 +168,4 @@ def test_compare_takes_the_task(file, tmp_path):
     options = {"dev": source, "test": source, "seeds": [1], "bert": "none", "settings": LEARNS}
     elit_bert.compare("spans", source, out, device="cpu", **options)
     (page,) = (path.read_text("utf-8") for path in out.glob("*.md"))
-    assert "Span F1" in page and "| LOC |" in page and "100.00" in page
+    assert "Span F1" in page and "| LOC " in page and "100.00" in page

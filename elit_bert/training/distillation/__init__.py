@@ -1,0 +1,1 @@
+"""Learning from text that a teacher has labelled, beside the gold data."""
