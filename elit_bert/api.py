@@ -191,20 +191,23 @@ def train(
 
     switches: dict[str, Any] = {"init": earlier, "skip_invalid": skip_invalid, "force": force}
     if teacher is not None and text:
-        from elit_bert.training.distillation.held_out import test_files_beside
-        from elit_bert.training.distillation.labelling import text_files
-        from elit_bert.training.distillation.lessons import Lessons
-        from elit_bert.training.teacher import with_segmenter
+        from elit_bert.training.teacher import prepare_lessons, read_test_data
 
-        text_files(texts := source_paths(text))  # A wrong name fails before any work is done.
-        open_model = partial(load, device=device.split(",")[0], threads=threads)
-        models = open_model(teacher if isinstance(teacher, list | tuple) else [teacher])
-        english = partial(open_model, ENGLISH_MODELS[0])
-        models = with_segmenter(models, training, full.inputs.language, english, contexts[0])
-        if test is None:
-            test = test_files_beside([*source_paths(train), *source_paths(dev or ())])
-        held_out = list(reader.read(test))
-        switches["lessons"] = Lessons(models, texts, held_out, encoding, max_words)
+        def open_models(models: Any) -> "Pipeline":
+            listed = list(models) if isinstance(models, list | tuple) else [models]
+            return load(listed, device=device.split(",")[0], threads=threads)
+
+        switches["lessons"] = prepare_lessons(
+            open_models(teacher),
+            source_paths(text),
+            training,
+            read_test_data(test, [*source_paths(train), *source_paths(dev or ())], reader),
+            language=full.inputs.language,
+            open_english=partial(open_models, ENGLISH_MODELS[0]),
+            context=contexts[0],
+            encoding=encoding,
+            max_words=max_words,
+        )
     if task == PIPELINE:
         return fit_pipeline(full, training, tuning, Path(out), contexts, **switches)
     return fit(task, full, training, tuning, Path(out), contexts, **switches)

@@ -55,8 +55,8 @@ FUNCTIONS = {
     "Sentence": ("tokens comments", ""),
 }
 FLAGS = {
-    "train": "train dev out preset config set seed max-minutes init skip-invalid fine-tune teacher text test "
-    f"{INPUTS} max-words force {READING} {HARDWARE}",
+    "train": "train dev out preset config set seed max-minutes init skip-invalid fine-tune "
+    f"teacher text test {INPUTS} max-words force {READING} {HARDWARE}",
     "predict": f"model {PREDICTING.replace('_', '-')} output out-dir shard to force "
     f"lines text-field id-field {CLUSTER} {READING} {HARDWARE}",
     "evaluate": f"scorer train by against json {READING}",

@@ -91,6 +91,8 @@ def fit(
         if isinstance(task, NetworkTask):  # Its labels stay those of the gold data.
             description.vocabularies = collect_vocabularies(config.inputs, [*train, *extra])
             description = start.extend(description) if start else description
+        else:  # A derivation cannot pass over a label.
+            description.labels = task.collect_labels(config, [*treebank, *extra])
 
     folder = RunFolder(out, _fingerprint(description, train, dev, start))
     train = [*train, *extra]

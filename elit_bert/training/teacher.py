@@ -1,9 +1,12 @@
-"""Make a teacher ready for raw text."""
+"""Get a teacher ready: with a segmenter, its text, and the test data to keep out of that."""
 
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.corpus.sources import Source, SourceReader
+from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context
 from elit_bert.inputs.bert.defaults import language_kind
 from elit_bert.models.model import Model
@@ -11,16 +14,50 @@ from elit_bert.models.pipeline import Pipeline
 from elit_bert.storage.cache import cache_folder
 from elit_bert.tasks.catalog import preset_config
 from elit_bert.tasks.segmenter.examples import is_unspaced_corpus, shows_spacing
+from elit_bert.training.distillation.held_out import find_test_files
+from elit_bert.training.distillation.labelling import text_files
+from elit_bert.training.distillation.lessons import Lessons
 from elit_bert.training.fitting import fit
 
 log = logging.getLogger(__name__)
 
 
-def with_segmenter(
+def prepare_lessons(
+    teacher: Pipeline,
+    text: Sequence[Path],
+    train: list[Sentence],
+    test: Sequence[Sentence],
+    *,
+    language: str,
+    open_english: Callable[[], Pipeline],
+    context: Context,
+    encoding: str | None,
+    max_words: int,
+) -> Lessons:
+    text_files(text)  # A wrong name fails before a segmenter is trained.
+    teacher = _with_segmenter(teacher, train, language, open_english, context)
+    return Lessons(teacher, text, test, encoding, max_words)
+
+
+def read_test_data(
+    given: Source | None, beside: Sequence[Path], reader: SourceReader
+) -> list[Sentence]:
+    if given is not None:
+        return list(reader.read(given))
+    sentences = []
+    for file in find_test_files(beside):
+        try:
+            sentences += list(reader.read(file))
+        except InputError as error:  # Only its name made it a test file.
+            log.warning("%s is not taken for test data: %s", file, error)
+    return sentences
+
+
+def _with_segmenter(
     teacher: Pipeline,
     train: list[Sentence],
     language: str,
-    english: Callable[[], Model],
+    open_english: Callable[[], Pipeline],
     context: Context,
 ) -> Pipeline:
     """A teacher without one gets the included English one, or else one learned from `train`."""
@@ -28,7 +65,7 @@ def with_segmenter(
         return teacher
     if language_kind(language, train) == "english":
         log.info("the included English segmenter divides the teacher's text")
-        return Pipeline([english(), *teacher.models])
+        return Pipeline([*open_english().models, *teacher.models])
     if not (shows_spacing(train) or is_unspaced_corpus(train)):
         return teacher  # It reads a line as a sentence, and warns if that looks wrong.
     log.info("the teacher has no segmenter, so one is learned from the training data")

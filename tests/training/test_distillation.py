@@ -65,8 +65,8 @@ def test_dev_and_test_sentences_are_left_out_and_the_folder_says_so(tmp_path):
 
 
 def test_held_out_text_is_found_however_it_is_divided():
-    long = ["the", "committee", "did", "n't", "publish", "its", "findings", "before", "the", "election"]
-    held_out = HeldOutText(map(Sentence.from_forms, [long, ["Thanks", "!"]]))
+    texts = ["the committee did n't publish its findings before the election", "Thanks !"]
+    held_out = HeldOutText(Sentence.from_forms(text.split()) for text in texts)
     for text, is_held_out in {
         "thanks": True,
         "Thanks a lot": False,

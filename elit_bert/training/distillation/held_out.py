@@ -47,7 +47,7 @@ def _stretches(words: Sequence[str]) -> list[str]:
     return [text[start : start + _TELLING_LENGTH] for start in starts if start <= last]
 
 
-def test_files_beside(files: Iterable[Path]) -> list[Path]:
+def find_test_files(files: Iterable[Path]) -> list[Path]:
     """Such as `en-test.conllu` beside `en-train.conllu`, and `eng.testb` beside `eng.train`."""
     found: list[Path] = []
     for file in filter(Path.is_file, files):
