@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     Models = PathLike | Model | Pipeline | Sequence[PathLike | Model] | None
 
 PIPELINE = "pipeline"
+_INCLUDED = "english"  # names the included models, unless a folder has that name
 ENGLISH_MODELS = [Path(__file__).with_name("english") / task for task in ("segmenter", "joint")]
 
 
@@ -282,9 +283,14 @@ def load(  # type: ignore[misc]
     def parts(given: PathLike | Model | Pipeline) -> Sequence[Path | Model]:
         if isinstance(given, Pipeline):
             return given.models
+        if is_included(given):
+            return ENGLISH_MODELS
         return [given] if isinstance(given, Model) else model_folders(Path(given))
 
-    if isinstance(path, str | os.PathLike) and not is_pipeline(Path(path)):
+    def is_included(given: object) -> bool:
+        return given == _INCLUDED and not Path(_INCLUDED).exists()
+
+    if isinstance(path, str | os.PathLike) and not (is_pipeline(Path(path)) or is_included(path)):
         return load_one(Path(path))
     is_one = isinstance(path, str | os.PathLike | Model | Pipeline)
     listed = ENGLISH_MODELS if path is None else [path] if is_one else path

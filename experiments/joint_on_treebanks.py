@@ -39,8 +39,10 @@ def train_and_score(name: str, arguments: argparse.Namespace) -> None:
     splits = splits_of(dataset)
     train, dev = splits.parts["train"], splits.parts["dev"]
     settings = {"training.epochs": arguments.epochs} if arguments.epochs else {}
-    limit = None if name in SMALL_TREEBANKS else arguments.max_minutes
-    elit_bert.train(task, train, folder, dev=dev, settings=settings, max_minutes=limit)
+    limit = arguments.max_minutes or (None if name in SMALL_TREEBANKS else 20)
+    folder = folder.with_name(f"{name}-fine-tuned") if arguments.fine_tune else folder
+    options = {"settings": settings, "max_minutes": limit, "fine_tune": arguments.fine_tune}
+    elit_bert.train(task, train, folder, dev=dev, **options)
     print(f"{name}: {minutes(folder):.1f} minutes", splits.note)
     for int8 in (False, True) if name == "ewt" else (False,):
         model = elit_bert.load(folder, int8=int8)
@@ -67,7 +69,8 @@ def main() -> None:
     names = [*RUNS, "cltt-udpipe"]
     parser = start(__doc__)
     parser.add_argument("--runs", nargs="+", choices=names, default=names)
-    parser.add_argument("--max-minutes", type=float, default=20, help="not for small ones")
+    parser.add_argument("--max-minutes", type=float, help="default: 20, but none for small ones")
+    parser.add_argument("--fine-tune", action="store_true")
     parser.add_argument("--epochs", type=int, help="in place of the preset's")
     arguments = parser.parse_args()
     for name in arguments.runs:

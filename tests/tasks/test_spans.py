@@ -99,9 +99,9 @@ def test_no_scores_give_an_illegal_sequence():
             assert tuple(labels) == legal[totals.argmax()]
 
 
-def test_a_pipeline_gives_spans_with_their_characters(model, english, file):
+def test_a_pipeline_gives_spans_with_their_characters(model, file):
     text = "It rained.  Show Ida Tom\nLee around New Delhi."
-    pipeline = elit_bert.load([english, model])
+    pipeline = elit_bert.load(["english", model])
     sentence = pipeline(text)[-1]
     found = [(span.label, span.text, text[span.start : span.end]) for span in sentence.entities]
     assert found[1:] == [("PER", "Tom Lee", "Tom\nLee"), ("LOC", "New Delhi", "New Delhi")]
