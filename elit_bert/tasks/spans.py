@@ -17,12 +17,14 @@ from elit_bert.tasks.base import NetworkTask
 from elit_bert.tasks.presets import FAST
 
 _SPANS: Settings = FAST | {
-    "inputs.layers": "inner",
+    "inputs.layers": "upper",
     "inputs.standardize": True,
-    "encoder.input_dropout": 0.4,
+    "inputs.unknown_rate": 0.6,  # New names are the rule, so it must not lean on known words.
+    "encoder.input_dropout": 0.55,
     "encoder.layers": 1,
     "encoder.dropout": 0.3,
-    "training.epochs": 12,
+    "head.span_bias": 1.0,
+    "training.epochs": 15,
     "training.average": 0.998,
 }
 
@@ -34,6 +36,7 @@ class SpansTask(NetworkTask):
         *NetworkTask.reads,
         *("head.columns", "head.scheme", "head.span_bias", "head.transition_deviation"),
     )
+    fine_tuning = {"fine_tuning.layers": 4, "fine_tuning.frozen_epochs": 3, "training.epochs": 7}
     uses_root = False
     encoders = BEST_ENCODERS
 

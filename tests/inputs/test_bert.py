@@ -116,6 +116,7 @@ def test_odd_words_get_ordinary_pieces(bert):
 
 def test_layers_are_named_in_several_ways():
     spellings = {"last": (12,), "middle": (5, 6, 7, 8), "-2": (11,), "1,3-4": (1, 3, 4)}
+    spellings["upper"] = tuple(range(5, 13))
     assert {text: parse_view(text, "last", 12).layers for text in spellings} == spellings
     for text in ("0", "13", "8-5", "top", ""):
         with pytest.raises(InputError, match="from 1 to 12"):

@@ -15,7 +15,7 @@ class View(NamedTuple):
 
 
 def parse_view(layers: str, pooling: str, depth: int) -> View:
-    """Read `last`, `middle`, `inner`, or numbers and ranges: `8`, `-2`, `5-8` and `4,8,12`."""
+    """Read `last`, `middle`, `inner`, `upper`, or numbers and ranges: `8`, `-2`, `5-8`, `4,8`."""
     if pooling not in POOLINGS:
         raise InputError(f"unknown pooling {pooling!r}; choose from {', '.join(POOLINGS)}")
     if layers == "last":
@@ -24,6 +24,8 @@ def parse_view(layers: str, pooling: str, depth: int) -> View:
         return View(tuple(range(depth // 3 + 1, depth - depth // 3 + 1)), pooling)
     if layers == "inner":  # All but a sixth at each end, which serves tags too: 3 to 10 of 12.
         return View(tuple(range(depth // 6 + 1, depth - depth // 6 + 1)), pooling)
+    if layers == "upper":  # The top two thirds, which know most of names: 5 to 12 of 12.
+        return View(tuple(range(depth // 3 + 1, depth + 1)), pooling)
     chosen: set[int] = set()
     for part in layers.replace(" ", "").split(","):
         first = last = 0
@@ -33,8 +35,8 @@ def parse_view(layers: str, pooling: str, depth: int) -> View:
             first, last = int(match[1]), int(match[2] or match[1])
         if not 1 <= first <= last <= depth:
             raise InputError(
-                f"cannot use layers {layers!r}: give last, middle, inner, or numbers and ranges "
-                f"from 1 to {depth}, such as 1-{depth} or -1"
+                f"cannot use layers {layers!r}: give last, middle, inner, upper, or numbers and "
+                f"ranges from 1 to {depth}, such as 1-{depth} or -1"
             )
         chosen.update(range(first, last + 1))
     return View(tuple(sorted(chosen)), pooling)
