@@ -189,7 +189,11 @@ def _embed(parser: ArgumentParser) -> None:
     add("--bert", metavar="NAME|DIR")
     _int8(parser)
     _flair(parser)
-    add("--layers", action="append", help="middle (default), inner, last, 5-8 ...; may be repeated")
+    add(
+        "--layers",
+        action="append",
+        help="middle (default), inner, upper, last, 5-8 ...; may be repeated",
+    )
     add("--pooling", action="append", choices=POOLINGS, help="default: average; may be repeated")
     _max_words(parser)
     _cluster(parser)
