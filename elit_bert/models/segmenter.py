@@ -73,6 +73,7 @@ class Segmenter(NetworkModel):
         """Once the reading's windows are labelled."""
         paragraph, (text, gaps), atoms, _, labels = reading
         boundaries.set_symbols_apart(labels, self._lexicon)
+        boundaries.keep_inner_capitals(labels)
         boundaries.keep_abbreviations(labels, self._lexicon)
         boundaries.keep_closing_marks(labels)
         allow_spaces = bool(self.description.labels["within tokens"])

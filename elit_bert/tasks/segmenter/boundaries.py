@@ -52,6 +52,14 @@ def set_symbols_apart(labels: Sequence[Token], lexicon: Lexicon) -> None:
             atom.xpos = WHOLE
 
 
+def keep_inner_capitals(labels: Sequence[Token]) -> None:
+    """Names such as iPhone and JavaScript are far commoner than a space that was left out."""
+    for atom, following in pairwise(labels):
+        is_within_letters = atom.form[-1].islower() and following.form[0].isupper()
+        if is_within_letters and atom.upos == JOINED:
+            atom.xpos = atom.deprel = INSIDE
+
+
 def keep_closing_marks(labels: Sequence[Token]) -> None:
     """A quotation mark or bracket that closes right after a sentence's end belongs to it.
 
