@@ -32,6 +32,13 @@ SMALL = {
     "training.steps": 6,
     "training.eval_steps": 1000,
 }
+TINY_TRANSITION = {
+    "transition.first_size": 16,
+    "transition.second_size": 16,
+    "transition.beam": 2,
+    "transition.perceptron_epochs": 1,
+    "transition.tagger_epochs": 1,
+}
 
 
 def with_feats(source):

@@ -9,19 +9,12 @@ import elit_bert
 from elit_bert.cli.main import main
 from elit_bert.gluon.backend import count_gpus
 from elit_bert.training.network_stage import NetworkStage
-from tests.support import DEV, REFERENCE, SMALL, TRAIN, with_feats
+from tests.support import DEV, REFERENCE, SMALL, TINY_TRANSITION, TRAIN, with_feats
 
 pytestmark = pytest.mark.skipif(not count_gpus(), reason="no GPU")
 two_cards = pytest.mark.skipif(count_gpus() < 2, reason="it needs two GPUs")
 FLAIR = [REFERENCE / f"flair-{direction}-zip.pt" for direction in ("forward", "backward")]
 BRIEFLY = {"training.steps": 2}
-TRANSITION = {
-    "transition.first_size": 16,
-    "transition.second_size": 16,
-    "transition.beam": 2,
-    "transition.perceptron_epochs": 1,
-    "transition.tagger_epochs": 1,
-}
 
 
 def assert_annotates_on_the_gpu(model):
@@ -40,8 +33,8 @@ def assert_annotates_on_the_gpu(model):
         ("graph", "paper", {}),
         ("graph", "fast", {}),
         ("joint", "fast", {"inputs.mix_layers": True, "inputs.layers": "1-3"}),
-        ("transition", "paper", TRANSITION),
-        ("transition", "fast", TRANSITION),
+        ("transition", "paper", TINY_TRANSITION),
+        ("transition", "fast", TINY_TRANSITION),
     ],
 )
 def test_each_task_and_preset_with_bert(task, preset, settings, train_small, bert):

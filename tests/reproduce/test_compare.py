@@ -13,17 +13,10 @@ from elit_bert.inputs.bert.embedder import BertEmbedder
 from elit_bert.reproduce.comparison.variants import default_rows, with_variants
 from elit_bert.reproduce.results import Result, read_stored
 from tests.reproduce.reading import cells, compile_latex, csv_rows, needs_latex, section
-from tests.support import DEV, REFERENCE, SMALL, TEST, TRAIN, as_flags, tabbed
+from tests.support import DEV, REFERENCE, SMALL, TEST, TINY_TRANSITION, TRAIN, as_flags, tabbed
 
 ROWS = ["Baseline", "Baseline \\ BERT", "Baseline + BERT"]
 ODD = "=a_b & 100% {中文} | <i>\\"
-TINY_TRANSITION = {
-    "transition.first_size": 16,
-    "transition.second_size": 16,
-    "transition.beam": 2,
-    "transition.perceptron_epochs": 1,
-    "transition.tagger_epochs": 1,
-}
 
 
 def command(task, out, *more, tests=(TEST,)):

@@ -10,19 +10,12 @@ from elit_bert.config import TrainingConfig
 from elit_bert.models.pipeline import Pipeline
 from elit_bert.training.distillation.held_out import HeldOutText
 from elit_bert.training.distillation.rotation import Rotation
-from tests.support import DEV, SMALL, TEST, TRAIN, as_flags, with_feats
+from tests.support import DEV, SMALL, TEST, TINY_TRANSITION, TRAIN, as_flags, with_feats
 from tests.tasks import test_spans
 
 TEACHER = elit_bert.api.ENGLISH_MODELS[1]
 NEW = "The zebra sleeps. A zebra can't fly.\n"
 BRIEFLY = {"training.steps": 2, "inputs.min_count": 1}
-TRANSITION = {
-    "transition.first_size": 16,
-    "transition.second_size": 16,
-    "transition.beam": 2,
-    "transition.perceptron_epochs": 1,
-    "transition.tagger_epochs": 1,
-}
 
 
 def described(folder):
@@ -111,7 +104,7 @@ def test_labelling_resumes_and_is_cached(train_small, file, monkeypatch):
 def test_labels_that_the_gold_data_lacks_do_no_harm(task, train_small, file, english):
     text = file("Wow, the 3 geese that Ida's aunt saw weren't hers (alas)!\n")
     teacher = train_small("graph", BRIEFLY, out="teacher") if task == "graph" else english
-    settings = BRIEFLY | (TRANSITION if task == "transition" else {})
+    settings = BRIEFLY | (TINY_TRANSITION if task == "transition" else {})
     options = {"dev": with_feats(DEV), "teacher": teacher, "text": text}
     if task == "pipeline":
         options["max_minutes"] = 0.1
