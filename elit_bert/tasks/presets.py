@@ -59,8 +59,9 @@ FINE_TUNING: Settings = {
     "inputs.layers": "inner",
     "inputs.standardize": True,
     "fine_tuning.layers": 6,
-    "fine_tuning.frozen_epochs": 8,
-    "training.epochs": 20,
+    "fine_tuning.learning_rate": 2e-4,
+    "fine_tuning.frozen_epochs": 10,
+    "training.epochs": 30,
 }
 
 
