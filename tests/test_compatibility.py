@@ -78,8 +78,12 @@ def test_a_stored_model_predicts_as_it_did(folder, bert, tmp_path):
     expected = list(elit_bert.read(folder.with_suffix(".conllu")))
     found = predictions(folder, bert)
     assert found == predictions(folder, bert, "mxnet")
-    # Writing gives a sentence the comments that UD needs.
-    assert [(s.tokens, s.extra_rows) for s in found] == [(s.tokens, s.extra_rows) for s in expected]
+    elit_bert.write(found, tmp_path / "found.conllu")
+    written = elit_bert.read(tmp_path / "found.conllu")
+    # Later releases write more comments.
+    assert [(s.tokens, s.extra_rows) for s in written] == [
+        (s.tokens, s.extra_rows) for s in expected
+    ]
     copy = shutil.copytree(folder, tmp_path / "copy")
     elit_bert.export(copy, bert=bert)
     assert predictions(copy, bert, "onnx") == found

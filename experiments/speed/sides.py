@@ -59,7 +59,7 @@ def _install(requirements: Sequence[str]) -> Path:
     return python
 
 
-def peer_model(timer: str, *arguments: Path | str) -> tuple[Path, float]:
+def peer_model(timer: str, *arguments: Path | str, function: str = "train") -> tuple[Path, float]:
     """Train a peer once. Returns its file, and the seconds that training took."""
     key = digest([file_digest(each) if isinstance(each, Path) else each for each in arguments])
     path = cache_folder("peers", f"{key}.{timer}")
@@ -67,7 +67,7 @@ def peer_model(timer: str, *arguments: Path | str) -> tuple[Path, float]:
     if not record.exists():
         print(f"training {timer}", file=sys.stderr)
         with atomic_path(path) as partial:
-            report = Side(timer, ["train", partial, *arguments]).run(len(os.sched_getaffinity(0)))
+            report = Side(timer, [function, partial, *arguments]).run(len(os.sched_getaffinity(0)))
         write_json(record, report)
     return path, read_json(record)["seconds"]
 

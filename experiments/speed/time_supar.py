@@ -47,6 +47,23 @@ def train(model: str, corpus: str, minutes: str) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - started}
 
 
+def train_until_stalled(
+    model: str, corpus: str, dev: str, batch: str, patience: str
+) -> dict[str, Any]:
+    """From words and tags. It keeps the epoch with the best dev LAS."""
+    parser, batches = _start(model, corpus, "tag", int(batch))
+    parser.args.update({"tree": False, "proj": False})
+    dev_batches = Dataset(parser.transform, dev).build(5000, 8).loader
+    scores: list[float] = []
+    started = time.perf_counter()
+    while not scores or len(scores) - scores.index(max(scores)) <= int(patience):
+        parser._train(batches)
+        scores.append(parser._evaluate(dev_batches)[1].las)
+        if scores[-1] == max(scores):
+            parser.save(model)
+    return {"seconds": time.perf_counter() - started}
+
+
 def parse(model: str, text: str, decoder: str) -> dict[str, Any]:
     """`greedy` skips the spanning tree, which a barely trained model would need too often."""
     parser = BiaffineDependencyParser.load(model)

@@ -26,6 +26,7 @@ TINY = {
 }
 JOINT = TINY | {"head.child_size": 4, "encoder.tagging_size": 6}
 MIXED = JOINT | {"encoder.tagging_size": 0, "inputs.layers": "1-3", "inputs.mix_layers": True}
+TUNED = TINY | {"fine_tuning.layers": 1}
 TRANSITION = TINY | {
     "transition.first_size": 12,
     "transition.second_size": 8,
@@ -35,6 +36,13 @@ TRANSITION = TINY | {
     "transition.beam": 2,
     "transition.perceptron_epochs": 1,
 }
+
+
+def with_entities(source):
+    sentences = list(elit_bert.read(source))
+    for token in (token for sentence in sentences for token in sentence):
+        token.ner = "I-THING" if token.upos in ("ADJ", "NOUN") else "O"
+    return sentences
 
 
 def predictions(model, bert, runtime="auto"):
@@ -61,12 +69,15 @@ def main():
             "linear": ("transition", few[:4], TRANSITION | {"transition.model": "linear"}, {}),
             "joint": ("joint", with_feats(TRAIN), MIXED, {"bert": bert}),
             "joint-tagging": ("joint", with_feats(TRAIN), JOINT, {}),
+            "spans": ("spans", with_entities(TRAIN), TUNED, {"bert": bert, "fine_tune": True}),
             "segmenter": ("segmenter", TRAIN, TINY, {}),
         }.items():
             if (out / name).exists():
                 continue  # Models of a released version must never be replaced.
             options = {"bert": "none"} | inputs
-            elit_bert.train(task, corpus, name, dev=DEV, settings=settings, **options)
+            elit_bert.train(
+                task, corpus, name, dev=with_entities(DEV), settings=settings, **options
+            )
             shutil.copytree(
                 name,
                 out / name,
