@@ -8,6 +8,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from elit_bert.corpus.columns import SPAN_COLUMNS
+from elit_bert.corpus.fitting import with_room_for, with_span_labels_kept
 from elit_bert.corpus.limits import MAX_WORDS, Limits
 from elit_bert.corpus.paragraphs import Paragraph
 from elit_bert.corpus.placing import place_sentences
@@ -68,7 +70,13 @@ class Annotator(ABC):
         """
         options = Options(beam, batch_words, keep_existing, probabilities)
         items = read_given(sentences, self.reads_text, lines)
-        yield from self.run(number_items(items), options, Limits(max_words, on_error))
+        limits, predicted = Limits(max_words, on_error), set(self.columns)
+        if predicted.isdisjoint(SPAN_COLUMNS):
+            yield from self.run(number_items(items), options, limits)
+            return
+        # Written back, a column file must show the predicted spans, and not those that it had.
+        found = self.run(number_items(keep_span_labels(items, predicted)), options, limits)
+        yield from with_room_for(found, predicted, "conllu")
 
     def run(
         self, items: Iterable[Item], options: Options, limits: Limits, skip: int = 0
@@ -107,6 +115,11 @@ class Annotator(ABC):
         self.complete(copies, options, limits)
         release_memory()
         return copies
+
+
+def keep_span_labels(items: Iterable[Item], predicted: set[str]) -> Iterator[Item]:
+    for item in items:
+        yield with_span_labels_kept(item, predicted) if isinstance(item, Sentence) else item
 
 
 def number_items(items: Iterable[Item]) -> Iterator[Item]:

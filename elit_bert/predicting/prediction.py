@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from elit_bert.corpus.fitting import with_room_for, with_span_labels_kept
+from elit_bert.corpus.fitting import with_room_for
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import Source, source_paths
@@ -16,7 +16,7 @@ from elit_bert.corpus.text_input import TextInput
 from elit_bert.errors import InputError
 from elit_bert.models.options import Options
 from elit_bert.models.pipeline import Pipeline
-from elit_bert.models.streaming import Item, number_items
+from elit_bert.models.streaming import Item, keep_span_labels, number_items
 from elit_bert.parallel.cluster import open_cluster
 from elit_bert.parallel.shards import Shard
 from elit_bert.predicting.remote import RemotePipeline
@@ -98,6 +98,5 @@ class Prediction:
 
     def _read(self, source: Source) -> Iterator[Item]:
         assume = self.pipeline.models[-1].description.corpus_format
-        predicted = set(self.pipeline.columns)
-        for item in number_items(self.input.read(source, self.pipeline.reads_text, assume)):
-            yield with_span_labels_kept(item, predicted) if isinstance(item, Sentence) else item
+        items = self.input.read(source, self.pipeline.reads_text, assume)
+        return number_items(keep_span_labels(items, set(self.pipeline.columns)))

@@ -118,12 +118,16 @@ def test_a_pipeline_gives_spans_with_their_characters(model, file):
     ("given", "written"),
     [
         ("Show\nIda\n", "Show\tO\nIda\tB-PER\n"),
+        ("Show\tB-LOC\nIda\tO\n", "Show\tO\nIda\tB-PER\n"),
         ("Show\tVB\nIda\tNNP\n", "Show\tVB\tO\nIda\tNNP\tB-PER\n"),
         ("Show VB B-VP\nIda NNP B-NP\n", "Show VB B-VP O\nIda NNP B-NP B-PER\n"),
     ],
 )
 def test_a_column_file_gains_a_column(given, written, model, file, caplog):
-    assert predicted(file(f"{given}\n" * 3), model) == f"{written}\n" * 3
+    source = file(f"{given}\n" * 3)
+    assert predicted(source, model) == f"{written}\n" * 3
+    elit_bert.write(elit_bert.load(model).predict(elit_bert.read(source)), source)
+    assert source.read_text() == f"{written}\n" * 3
     assert not caplog.messages
 
 
