@@ -250,7 +250,8 @@ class Sentence:
 
     def span_labels(self, column: str) -> list[str]:
         """Those of `ner` or `chunk`. A file of two columns has them where XPOS would be."""
-        return [getattr(token, "xpos" if self._has_only_a_tag_column else column) for token in self]
+        attribute = "xpos" if self._has_only_a_tag_column else column
+        return [getattr(token, attribute) for token in self]
 
     @property
     def _has_only_a_tag_column(self) -> bool:
@@ -321,9 +322,8 @@ def by_file(sentences: Sequence[Sentence]) -> dict[str, list[Sentence]]:
 def has_column(sentences: Sequence[Sentence], column: str) -> bool:
     """Whether most words have the column; for edges, whether most sentences have a graph."""
     if column == "edges":
-        return 2 * sum(sentence.has_graph for sentence in sentences) > len(sentences)
-    given = [token.has(column) for sentence in sentences for token in sentence]
-    return 2 * sum(given) > len(given)
+        return most(sentence.has_graph for sentence in sentences)
+    return most(token.has(column) for sentence in sentences for token in sentence)
 
 
 def span_columns(sentences: Sequence[Sentence]) -> list[str]:

@@ -7,9 +7,11 @@ from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.paragraphs import Paragraph
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
+from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE
 from elit_bert.models.model import Model
 from elit_bert.models.options import Options
 from elit_bert.models.streaming import Annotator
+from elit_bert.storage.cache import file_digest
 
 
 class Pipeline(Annotator):
@@ -31,6 +33,11 @@ class Pipeline(Annotator):
     @property
     def reads_text(self) -> bool:
         return self._segmenter is not None
+
+    def file_digests(self) -> list[str]:
+        """Of the stored files that decide what it predicts."""
+        names = (DESCRIPTION_FILE, WEIGHTS_FILE)
+        return [file_digest(model.folder / name) for model in self.models for name in names]
 
     def segment(self, paragraphs: Sequence[Paragraph], options: Options) -> list[list[Sentence]]:
         assert self._segmenter

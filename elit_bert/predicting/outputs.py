@@ -14,7 +14,6 @@ from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import PathLike, source_paths
 from elit_bert.corpus.writing import write_corpus
 from elit_bert.errors import InputError
-from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE
 from elit_bert.parallel.shards import Shard
 from elit_bert.predicting.prediction import Prediction, Stretch
 from elit_bert.progress import progress_bar
@@ -88,14 +87,13 @@ def _format(stretch: Stretch, output: PathLike, to: str | None) -> str | None:
 
 def _job(prediction: Prediction, files: Sequence[Path], to: str | None, shard: Shard | None) -> str:
     """A digest of what decides the output."""
-    names, options = (DESCRIPTION_FILE, WEIGHTS_FILE), prediction.options
-    models = [model.folder / name for model in prediction.pipeline.models for name in names]
+    options, models = prediction.options, prediction.pipeline.file_digests()
     choices = [
         *(options.beam, prediction.int8, options.keep_existing, options.probabilities),
         *(prediction.limits.max_words, to, *astuple(prediction.input)),
         [str(file) for file in files] if len(files) > 1 else None,  # They name documents.
     ]
-    return digest([__version__, choices, shard, *map(file_digest, [*files, *models])])
+    return digest([__version__, choices, shard, *map(file_digest, files), *models])
 
 
 def _with_progress(sentences: Iterable[Sentence]) -> Iterator[Sentence]:

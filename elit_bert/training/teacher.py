@@ -13,7 +13,7 @@ from elit_bert.models.model import Model
 from elit_bert.models.pipeline import Pipeline
 from elit_bert.storage.cache import cache_folder
 from elit_bert.tasks.catalog import preset_config
-from elit_bert.tasks.segmenter.examples import is_unspaced_corpus, shows_spacing
+from elit_bert.tasks.segmenter.examples import shows_raw_text
 from elit_bert.training.distillation.held_out import find_test_files
 from elit_bert.training.distillation.labelling import text_files
 from elit_bert.training.distillation.lessons import Lessons
@@ -34,9 +34,9 @@ def prepare_lessons(
     encoding: str | None,
     max_words: int,
 ) -> Lessons:
-    text_files(text)  # A wrong name fails before a segmenter is trained.
+    files = text_files(text)  # A wrong name fails before a segmenter is trained.
     teacher = _with_segmenter(teacher, train, language, open_english, context)
-    return Lessons(teacher, text, test, encoding, max_words)
+    return Lessons(teacher, text, files, test, encoding, max_words)
 
 
 def read_test_data(
@@ -66,7 +66,7 @@ def _with_segmenter(
     if language_kind(language, train) == "english":
         log.info("the included English segmenter divides the teacher's text")
         return Pipeline([*open_english().models, *teacher.models])
-    if not (shows_spacing(train) or is_unspaced_corpus(train)):
+    if not shows_raw_text(train):
         return teacher  # It reads a line as a sentence, and warns if that looks wrong.
     log.info("the teacher has no segmenter, so one is learned from the training data")
     return Pipeline([_learned_segmenter(train, context), *teacher.models])

@@ -157,10 +157,12 @@ def layout_of(sentence: Sentence, format: str) -> Layout:
         is_labelled = any(token.has("deprel") for token in sentence)
         has_no_labels = own and "DEPREL" not in own.names and not is_labelled
         return Layout(_MALT[:-1] if has_no_labels else _MALT)
+    if own:
+        return own
     further = Layout((*_WORD_AND_TAG, *layouts.further_names(sentence)))
-    return own or layouts.widened(
-        further, span_columns([sentence]) if sentence.format != "two-column" else ()
-    )
+    if sentence.format == "two-column":
+        return further
+    return layouts.widened(further, span_columns([sentence]))
 
 
 def render(sentence: Sentence, format: str) -> list[str]:

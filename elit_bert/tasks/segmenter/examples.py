@@ -36,6 +36,10 @@ def is_unspaced_corpus(sentences: Sequence[Sentence]) -> bool:
     return most(is_unspaced(token.form[0]) for sentence in sentences[:500] for token in sentence)
 
 
+def shows_raw_text(sentences: Sequence[Sentence]) -> bool:
+    return shows_spacing(sentences) or is_unspaced_corpus(sentences)
+
+
 def paragraphs_of(sentences: Sequence[Sentence]) -> list[list[Sentence]]:
     """Breaks that come before most sentences show nothing of running text, and are passed over."""
     sentences = [sentence for sentence in sentences if sentence.tokens]

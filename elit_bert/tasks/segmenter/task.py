@@ -46,7 +46,7 @@ class SegmenterTask(NetworkTask):
     reads_text, uses_root = True, False
 
     def fit_config(self, config: Config, sentences: Sequence[Sentence], source: str) -> Config:
-        if not examples.shows_spacing(sentences) and not examples.is_unspaced_corpus(sentences):
+        if not examples.shows_raw_text(sentences):
             raise InputError(
                 f"cannot train a segmenter: {source} has neither `# text` lines nor SpaceAfter=No, "
                 "so its raw text is unknown"

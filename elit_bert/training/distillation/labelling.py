@@ -10,7 +10,6 @@ from elit_bert.corpus.resumable import write_resumably
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.text_input import TextInput
 from elit_bert.errors import InputError
-from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE
 from elit_bert.models.options import Options
 from elit_bert.models.pipeline import Pipeline
 from elit_bert.models.streaming import number_items
@@ -44,8 +43,7 @@ def text_files(names: Sequence[Path]) -> list[Path]:
 
 
 def teacher_digest(teacher: Pipeline) -> str:
-    names = (DESCRIPTION_FILE, WEIGHTS_FILE)
-    return digest([file_digest(model.folder / name) for model in teacher.models for name in names])
+    return digest(teacher.file_digests())
 
 
 def labelled_sentences(

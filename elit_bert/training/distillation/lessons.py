@@ -18,7 +18,7 @@ from elit_bert.storage.cache import digest, file_digest
 from elit_bert.tasks.base import Task
 from elit_bert.training import preparation
 from elit_bert.training.distillation.held_out import HeldOutText
-from elit_bert.training.distillation.labelling import labelled_sentences, teacher_digest, text_files
+from elit_bert.training.distillation.labelling import labelled_sentences, teacher_digest
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 @dataclass
 class Lessons:
     teacher: Pipeline
-    text: Sequence[Path]  # files and folders
+    text: Sequence[Path]  # files and folders, as they were named
+    files: Sequence[Path]
     test: Sequence[Sentence]
     encoding: str | None
     max_words: int
@@ -41,7 +42,7 @@ class Lessons:
     ) -> tuple[list[Sentence], ModelLabelled]:
         """Each is given once, and none that `train` has with its gold labels."""
         self._check_columns(config, metrics)
-        files, limits = text_files(self.text), Limits(self.max_words)
+        files, limits = self.files, Limits(self.max_words)
         held_out, seen = HeldOutText([*dev, *self.test]), {tuple(s.forms) for s in train}
         kept, left_out = [], 0
         for sentence in labelled_sentences(self.teacher, files, self.encoding, self.max_words):
