@@ -116,7 +116,7 @@ class LabelScorer(HybridBlock):
         self, input_size: int, size: int, labels: Sequence[str], dropout: float, outer: bool = True
     ) -> None:
         super().__init__()
-        self._size, self._rows = size, len(labels) * size
+        self._size, self._labels = size, len(labels)
         self._outer, products = outer, size**2 if outer else size
         self.dependent, self.head = _twin_mlps(input_size, size, dropout)
         self.bilinear = nn.Dense(
@@ -133,12 +133,18 @@ class LabelScorer(HybridBlock):
         # dependents, heads: [pairs], each position * batch + sentence -> [pairs, labels]
         dependent = F.take(F.reshape(self.dependent(states), (-3, 0)), dependents)  # [pairs, size]
         head = F.take(F.reshape(self.head(states), (-3, 0)), heads)
-        if self._outer:
-            # Applying the labels' matrices first takes less memory than the pairs' outer products.
+        # Both orders of the bilinear product give the same scores. The one with the smaller
+        # array in between takes less memory, and far less time.
+        if not self._outer:
+            scores = self.bilinear(dependent * head)
+        elif self._labels > self._size:
+            # [pairs, size, size]
+            products = F.batch_dot(F.expand_dims(dependent, 2), F.expand_dims(head, 1))
+            scores = self.bilinear(F.reshape(products, (0, -1)))
+        else:
             matrices = F.reshape(weight_of(F, self.bilinear.weight, states), (-1, self._size))
-            applied = F.FullyConnected(head, matrices, num_hidden=self._rows, no_bias=True)
+            rows = self._labels * self._size
+            applied = F.FullyConnected(head, matrices, num_hidden=rows, no_bias=True)
             applied = F.reshape(applied, (0, -1, self._size))  # [pairs, labels, size]
             scores = F.reshape(F.batch_dot(applied, F.expand_dims(dependent, 2)), (0, -1))
-        else:
-            scores = self.bilinear(dependent * head)
         return scores + self.linear(F.concat(dependent, head, dim=1))

@@ -162,12 +162,13 @@ def test_token_dropout_drops_whole_vectors_and_rescales_the_rest():
 
 
 @both_modes
-def test_label_scores_of_pairs_are_those_of_the_full_tensor(hybridized):
-    scorer = ready(LabelScorer(6, 3, labels="abcde", dropout=0), hybridized)
+@pytest.mark.parametrize("labels", ["ab", "abcde"], ids=["few labels", "many labels"])
+def test_label_scores_of_pairs_are_those_of_the_full_tensor(hybridized, labels):
+    scorer = ready(LabelScorer(6, 3, labels, dropout=0), hybridized)
     states, weights = normal(4, 2, 6), get_weights(scorer)
     dependent, head = scorer.dependent(states).asnumpy(), scorer.head(states).asnumpy()
     full = np.einsum(
-        "dbi,lij,hbj->bdhl", dependent, weights["bilinear.weight"].reshape(5, 3, 3), head
+        "dbi,lij,hbj->bdhl", dependent, weights["bilinear.weight"].reshape(-1, 3, 3), head
     )
     rows, dependents, heads = np.array([[0, 1, 1], [1, 3, 2], [0, 2, 3]])
     linear = (
