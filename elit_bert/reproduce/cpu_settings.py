@@ -49,23 +49,28 @@ _IN_CHINESE: Settings = {"inputs.spelling_size": 32}
 _ON_SUBSET: Settings = {"training.decay_steps": 400, "training.eval_steps": 150}
 _CPU_TRANSITION: Settings = {
     "inputs.unknown_rate": 0.15,
+    "inputs.word_size": 32,
+    "inputs.tag_size": 16,
+    "transition.set_size": 16,
+    "transition.label_size": 16,
     "transition.first_size": 200,
     "transition.second_size": 200,
     "transition.weight_deviation": 0.0,
     "transition.l2": 0.0,
-    "transition.input_dropout": 0.2,
-    "transition.dropout": 0.3,
+    "transition.input_dropout": 0.35,
+    "transition.dropout": 0.15,
     "transition.beam": 8,
     "transition.perceptron_epochs": 20,
-    "transition.perceptron_rate": 0.002,
+    # Larger updates undo what the network has learned, and take a dozen epochs to regain it.
+    "transition.perceptron_rate": 0.0003,
     "training.epochs": 40,
     "training.batch_sentences": 256,
-    "training.stop_after": 2,
+    "training.stop_after": 3,
     "training.min_gain": 0.1,
     "training.optimizer": "adam",
     "training.schedule": "exponential",
     "training.decay": 0.5,
-    "training.decay_epochs": 3,
+    "training.decay_epochs": 4,
     "training.learning_rate": 0.003,
     "training.beta2": 0.99,
     "training.epsilon": 1e-8,
@@ -73,10 +78,17 @@ _CPU_TRANSITION: Settings = {
 }
 _CPU_TRANSITION_ON_EWT: Settings = {
     "inputs.unknown_rate": 0.05,
-    "transition.dropout": 0.15,
-    "transition.perceptron_rate": 0.001,
+    "transition.input_dropout": 0.2,
     "training.batch_sentences": 512,
+    "training.decay_epochs": 2,
+    "training.stop_after": 2,
     "training.average": 0.999,
+}
+# It starts from nothing, and an early update learns from only the start of a sentence.
+_CPU_LINEAR: Settings = {
+    "transition.perceptron_sentences": 4,
+    "transition.perceptron_epochs": 60,
+    "training.stop_after": 5,
 }
 VECTORS = {"en": "en_core_web_lg", "zh": "zh_core_web_md"}
 JACKKNIFE: Settings = {
@@ -99,7 +111,7 @@ SETTINGS: dict[str, Settings] = {
     **dict.fromkeys(("tagger-gsd", "tree-gsd", "graph-news", "graph-text"), _IN_CHINESE),
     "transition": _CPU_TRANSITION,
     "transition-ewt": _CPU_TRANSITION_ON_EWT,
-    "transition-linear": {"transition.perceptron_epochs": 40, "training.stop_after": 3},
+    "transition-linear": _CPU_LINEAR,
     "charlm": {
         "training.steps": 1000,
         "training.batch_words": 2000,
