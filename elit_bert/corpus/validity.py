@@ -138,7 +138,8 @@ class Validator:
 
 
 def _has_heads_in_range(sentence: Sentence) -> bool:
-    return all(0 <= (token.head or 0) <= len(sentence) for token in sentence)
+    words = len(sentence)
+    return all(0 <= (token.head or 0) <= words for token in sentence)
 
 
 def _character_faults(lines: Sequence[str]) -> Iterator[Fault]:
@@ -154,7 +155,7 @@ def _row_faults(row: Row) -> Iterator[tuple[str, str]]:
         yield "a row without ten filled columns", row[0]
         row[:] = [cell or BLANK for cell in [*row, *[BLANK] * 10][:10]]  # The other checks go on.
     for cell in (row[_FORM], row[_LEMMA], row[_MISC]):
-        if _STRAY_SPACE.search(cell):
+        if not cell.isalnum() and cell != BLANK and _STRAY_SPACE.search(cell):
             yield "a space at the edge of a value, or two together", repr(cell)
     if row[_MISC] != BLANK and (fault := _misc_fault(row[_MISC])):
         yield "malformed MISC", fault
@@ -228,6 +229,7 @@ def _is_lower_letter(character: str) -> bool:
     return unicodedata.category(character) in ("Ll", "Lm", "Lo", "Mn", "Mc", "Me")
 
 
+@lru_cache(maxsize=4096)
 def _misc_fault(misc: str) -> str | None:
     entries = misc.split("|")
     names = [name for entry in entries if (name := entry.partition("=")[0]) in _SINGLE_IN_MISC]
@@ -240,6 +242,8 @@ def _misc_fault(misc: str) -> str | None:
 
 def _numbering_fault(rows: Sequence[Row], words: int) -> str | None:
     """The first ID that does not follow from the rows before it."""
+    if len(rows) == words:  # Words alone, which the writer numbers itself.
+        return None
     word = empty = covered = 0
     is_after_range = False
     for name, *_ in rows:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class BiaffineHead(Head):
 
     def choose_labels(self, scores: np.ndarray, arcs: Sequence[Arc]) -> list[LabelledArc]:
         # scores: [arcs, labels]
-        allowed = self._allowed[[int(arc.head > 0) for arc in arcs]]
+        allowed = self._allowed[np.sign(_as_array(arcs)[:, 2])]
         chances = softmax(np.where(allowed, scores, -np.inf))
         labels = [self.labels[index] for index in chances.argmax(axis=1).tolist()]
         return list(map(LabelledArc, arcs, labels, chances.max(axis=1).tolist()))
@@ -80,11 +81,16 @@ class BiaffineHead(Head):
 
 def flat_positions(arcs: Sequence[Arc], batch: int) -> list[np.ndarray]:
     """Of the dependents and of the heads, each position * batch + sentence."""
-    rows, dependents, heads = np.array(arcs, np.int32).T
+    rows, dependents, heads = _as_array(arcs).T
     return [dependents * batch + rows, heads * batch + rows]
 
 
 def edge_matrix(arcs: Sequence[Arc], batch: int, length: int) -> np.ndarray:
     edges = np.zeros((batch, length, length), np.float32)  # [batch, dependent, head]
-    edges[tuple(np.array(arcs, np.int32).reshape(-1, 3).T)] = 1
+    edges[tuple(_as_array(arcs).T)] = 1
     return edges
+
+
+def _as_array(arcs: Sequence[Arc]) -> np.ndarray:
+    # -> [arcs, 3]. `np.array` is ten times as slow on named tuples.
+    return np.fromiter(chain.from_iterable(arcs), np.int32).reshape(-1, 3)

@@ -72,6 +72,11 @@ class LemmaGuesser:
         analogy, seen_lemmas = self._analogy(tag), {r.lemma for r in seen if r.form == form}
         beginnings = analogy.beginnings.scores(lowered, {script.front for script in found})
         endings = analogy.endings.scores(lowered[::-1], {script.back for script in found})
+        as_lemmas = {  # Candidates often differ only in their case.
+            lemma: _LEMMA_ENDING * analogy.score_as_lemma(lemma)
+            + _KNOWN_LEMMA * (lemma in self._lemmas)
+            for lemma in set(map(str.lower, found.values()))
+        }
         scored: dict[str, float] = {}
         for script, lemma in found.items():
             score = (
@@ -80,11 +85,10 @@ class LemmaGuesser:
                 + backs[self._backs.place(script.back)]
                 + _BEGINNING * beginnings[script.front]
                 + _ENDING * endings[script.back]
-                + _LEMMA_ENDING * analogy.score_as_lemma(lemma.lower())
-                + _KNOWN_LEMMA * (lemma.lower() in self._lemmas)
+                + as_lemmas[lemma.lower()]
                 + _SEEN_ONCE * (lemma in seen_lemmas)
             )
-            scored[lemma] = float(np.logaddexp(scored.get(lemma, -np.inf), score))
+            scored[lemma] = float(np.logaddexp(scored[lemma], score)) if lemma in scored else score
         return scored
 
     def _plain_lemma(self, form: str, script: EditScript) -> str | None:
@@ -177,7 +181,9 @@ class _Analogy:
         """The log-probability that a lemma stops after this one's last characters."""
         share = 0.1
         for size in range(1, min(len(lemma), _LEMMA_ENDING_SIZE) + 1):
-            stops, anywhere = self._pieces[lemma[-size:] + "\n"], self._pieces[lemma[-size:]]
+            if not (anywhere := self._pieces.get(ending := lemma[-size:])):
+                break  # No longer ending occurs either.
+            stops = self._pieces.get(ending + "\n", 0)
             share = (stops + _SMOOTHING * share) / (anywhere + _SMOOTHING)
         return math.log(share)
 

@@ -1,10 +1,12 @@
 """From sentences to the encoder's input arrays. Only the configured columns are ever read."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from elit_bert.inputs.static.vectors import StaticVectors
 RESERVED_ENTRIES = ("\tunknown", "\troot")  # No cell holds a tab.
 UNKNOWN, ROOT, _RESERVED = 0, 1, len(RESERVED_ENTRIES)
 _WORD_INPUT, TAG_INPUT = "words", "tags"
+_VALUES_KEPT = 20_000
 HINTS = 4  # for each atom that a segmenter reads
 Vocabularies = dict[str, list[str]]
 
@@ -30,7 +33,8 @@ class TableShape(NamedTuple):
 
 
 class Table(NamedTuple):
-    keys: Callable[[Token], list[str]]  # the entries that a word looks up
+    read: Callable[[Token], str]  # the one value of a word that decides its entries
+    keys: Callable[[str], list[str]]  # the entries that this value looks up
     size: int
     min_count: int
 
@@ -57,7 +61,7 @@ def word_shape(form: str) -> str:
     return "".join(kind * min(2, len(list(run))) for kind, run in groupby(kinds))[:8]
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=_VALUES_KEPT)  # Each model of a pipeline asks.
 def spelling(form: str) -> list[str]:
     """Shape and affixes: what an uncased BERT and a table of whole words both miss."""
     word = form.lower()
@@ -71,36 +75,47 @@ def spelling(form: str) -> list[str]:
     ]
 
 
-def _hints(atom: Token) -> list[str]:
+def _hints(feats: str) -> list[str]:
     """What a segmenter's lexicon says of an atom, which carries that in place of FEATS."""
-    return atom.feats.split("|") if atom.has("feats") else [BLANK] * HINTS
+    return [BLANK] * HINTS if feats == BLANK else feats.split("|")
 
 
 def learned_tables(config: InputConfig) -> dict[str, Table]:
     tables = {}
     if config.words and config.vectors == "none":
         tables[_WORD_INPUT] = Table(
-            lambda t: [word_key(t, config).lower()], config.word_size, config.min_count
+            lambda t: word_key(t, config), lambda w: [w.lower()], config.word_size, config.min_count
         )
     if config.words and config.spelling_size:
         tables["spelling"] = Table(
-            lambda t: spelling(t.form), config.spelling_size, config.min_count
+            attrgetter("form"), spelling, config.spelling_size, config.min_count
         )
     if config.hint_size:
-        tables["hints"] = Table(_hints, config.hint_size, 1)
+        tables["hints"] = Table(attrgetter("feats"), _hints, config.hint_size, 1)
     if config.tags != "none":
-        tables[TAG_INPUT] = Table(lambda t: [getattr(t, config.tags)], config.tag_size, 1)
+        tables[TAG_INPUT] = Table(attrgetter(config.tags), lambda tag: [tag], config.tag_size, 1)
     return tables
 
 
 def collect_vocabularies(config: InputConfig, sentences: Sequence[Sentence]) -> Vocabularies:
     vocabularies = {}
     for name, table in learned_tables(config).items():
-        counts = Counter(key for sentence in sentences for t in sentence for key in table.keys(t))
+        counts = Counter(key for s in sentences for t in s for key in table.keys(table.read(t)))
         vocabularies[name] = sorted(
             k for k, n in counts.items() if n >= table.min_count and k != BLANK
         )
     return vocabularies
+
+
+def _id_finder(table: Table, vocabulary: Sequence[str]) -> Callable[[str], bytes]:
+    """From a word's value to its row of ids, as bytes, which join far faster than lists."""
+    ids = {key: index for index, key in enumerate(vocabulary, _RESERVED)}
+
+    @lru_cache(maxsize=_VALUES_KEPT)
+    def find(value: str) -> bytes:
+        return array("i", [ids.get(key, UNKNOWN) for key in table.keys(value)]).tobytes()
+
+    return find
 
 
 def required_columns(config: InputConfig) -> list[str]:
@@ -122,13 +137,12 @@ class Featurizer:
 
     def __post_init__(self) -> None:
         self._tables = learned_tables(self.config)
-        self._ids = {
-            name: {key: index for index, key in enumerate(self.vocabularies[name], _RESERVED)}
-            for name in self._tables
+        self._find_ids = {
+            name: _id_finder(table, self.vocabularies[name]) for name, table in self._tables.items()
         }
         self.shapes = {
             name: TableShape(
-                _RESERVED + len(self._ids[name]), table.size, len(table.keys(Token("a")))
+                _RESERVED + len(self.vocabularies[name]), table.size, len(table.keys(BLANK))
             )
             for name, table in self._tables.items()
         }
@@ -167,8 +181,8 @@ class Featurizer:
         return parts, contextual[joined:]
 
     def _look_up(self, name: str, sentence: Sentence) -> np.ndarray:
-        ids, keys = self._ids[name], self._tables[name].keys
-        return np.array([[ids.get(key, UNKNOWN) for key in keys(t)] for t in sentence], np.int32)
+        rows = map(self._find_ids[name], map(self._tables[name].read, sentence.tokens))
+        return np.frombuffer(b"".join(rows), np.int32).reshape(-1, self.shapes[name].slots)
 
     def batch(
         self, examples: Sequence[Example], random: np.random.Generator | None = None
@@ -198,7 +212,7 @@ class Featurizer:
             "bert": apart[0] if self.last_is_late else apart,
             "lengths": np.array(lengths, np.float32),
         }
-        return {name: array for name, array in arrays.items() if array.size}
+        return {name: values for name, values in arrays.items() if values.size}
 
     def blank_batch(self) -> dict[str, np.ndarray]:
         """Arrays with the names, types and feature sizes of any batch's."""

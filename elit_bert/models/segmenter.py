@@ -65,7 +65,8 @@ class Segmenter(NetworkModel):
             self._lexicon.add_hints(tokens)
         windows, labels = [], []
         for start, stop, first, last in plan_windows(len(atoms), WINDOW) if atoms else ():
-            windows.append(Sentence(tokens[start:stop]).copy())
+            window = Sentence(tokens[start:stop])
+            windows.append(window.copy() if len(atoms) > WINDOW else window)  # Several overlap.
             labels += windows[-1].tokens[first - start : last - start]
         return Reading(paragraph, cleaned, atoms, windows, labels)
 

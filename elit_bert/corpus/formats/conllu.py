@@ -71,11 +71,13 @@ def misc_with(misc: str, other: Sequence[tuple[str, str]]) -> str:
 
 
 def deps_cell(token: Token) -> str:
+    if not token.edges:
+        return BLANK
     entries = (
         f"{head}.{empty}:{label}" if empty else f"{head}:{label}"
         for head, label, empty in token.edges
     )
-    return "|".join(entries) or BLANK
+    return "|".join(entries)
 
 
 def word_rows(sentence: Sentence, miscs: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ The network gets this as hints, and a model stores it among its labels.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 
 from elit_bert.corpus.sentence import Token
@@ -31,6 +32,7 @@ class Lexicon:
         self.openers = set(openers)
         self._lower_case = set(lower_case)
         self._endings = dict(entry.split("\t", 1) for entry in endings)
+        self._form_hints = lru_cache(maxsize=20_000)(partial(_form_hints, self._endings))
 
     def abbreviates(self, written: str, following: str) -> bool:
         """A listed `No.0` is an abbreviation only before a number."""
@@ -44,9 +46,7 @@ class Lexicon:
         for index, atom in enumerate(atoms):
             is_last = index + 1 == len(atoms)
             pair = "new" if is_last else self._pairs.get(_pair(atom, atoms[index + 1]), "new")
-            ending, label = self.likely_split(atom.form)
-            split = f"{label == WHOLE}{min(len(ending), 5) if ending != atom.form.lower() else ''}"
-            atom.feats = f"{pair}|{self._role(atoms, index)}|{split}|{min(len(atom.form), 6)}"
+            atom.feats = f"{pair}|{self._role(atoms, index)}|{self._form_hints(atom.form)}"
 
     def _role(self, atoms: Sequence[Token], index: int) -> str:
         form = atoms[index].form
@@ -56,12 +56,23 @@ class Lexicon:
             return "opener"
         return "common" if form[0].isupper() and form.lower() in self._lower_case else "other"
 
-    def likely_split(self, form: str) -> tuple[str, str]:
-        """The longest known ending, and the label that most atoms with it have."""
-        for ending in reversed(_endings_of(form) if self._endings else ()):
-            if ending in self._endings:
-                return ending, self._endings[ending]
-        return "", WHOLE
+    def likely_split(self, form: str) -> str:
+        return _longest_ending(self._endings, form)[1]
+
+
+def _longest_ending(endings: Mapping[str, str], form: str) -> tuple[str, str]:
+    """Of the known ones, with the label that most atoms with it have."""
+    for ending in reversed(_endings_of(form) if endings else ()):
+        if ending in endings:
+            return ending, endings[ending]
+    return "", WHOLE
+
+
+def _form_hints(endings: Mapping[str, str], form: str) -> str:
+    """The two hints that need no context: how such a form is split, and its length."""
+    ending, label = _longest_ending(endings, form)
+    split = f"{label == WHOLE}{min(len(ending), 5) if ending != form.lower() else ''}"
+    return f"{split}|{min(len(form), 6)}"
 
 
 def collect_lexicon(text: Text) -> Vocabularies:
@@ -103,8 +114,7 @@ def stem(atoms: Sequence[Token], period: int) -> str:
 
 
 def _pair(left: Token, right: Token) -> str:
-    forms = (_key(left.form), _key(right.form))
-    return (" " if left.upos == SPACED else "\t").join(forms)
+    return _key(left.form) + (" " if left.upos == SPACED else "\t") + _key(right.form)
 
 
 def _key(form: str) -> str:

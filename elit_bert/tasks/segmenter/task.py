@@ -124,7 +124,7 @@ class _TokenHead(ClassHead):
         if not fitting:
             return WHOLE
         best = max(fitting, key=chances.__getitem__)
-        listed = self.ids[self._lexicon.likely_split(last.form)[1]]
+        listed = self.ids[self._lexicon.likely_split(last.form)]
         is_sure = chances[best] > 0.9 * chances[fitting].sum()
         return self.labels[listed if listed in fitting and not is_sure else best]
 
