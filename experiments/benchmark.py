@@ -1,8 +1,8 @@
 """Time our models and their peers in turn, on the same sentences of UD English EWT.
 
-Loading is not timed, and no vector is cached. Run it on an idle machine, after
-transition_on_ewt.py and joint_on_treebanks.py have put their models into --models. The plot also
-shows the tree parser of fast_on_ewt.py, if it is there, and the included model.
+Loading is not timed, and no vector is cached. Run it on an idle machine. `transition` and `joint`
+need the models that transition_on_ewt.py and joint_on_treebanks.py put into --models, and `text`
+needs spaCy's en_core_web_sm. The plot shows the included model and whichever of those are there.
 """
 
 import argparse
@@ -20,10 +20,16 @@ from elit_bert.inputs.bert.defaults import ENGLISH_BERT
 from elit_bert.models.description import read_description
 from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.datasets import EWT
+from elit_bert.tasks.segmenter.examples import raw_paragraphs
 from speed.plot import Point, draw
 from speed.sides import Report, Side, peer_model, score, write_columns
 
-WORKS = ("transition", "paper", "bert", "joint", "plot")
+WORKS = ("text", "transition", "paper", "bert", "joint", "plot")
+# For gold words and predicted tags. Their releases of EWT are older than the one that we score.
+_UDPIPE_LAS = 81.1  # UDPipe 1's manual, "Universal Dependencies 2.5 Models"
+_SUPAR_LAS = 91.27  # SuPar 1.1.4's README: `biaffine-dep-xlmr`, XLM-R large fine-tuned on UD 2.3
+_XLMR = "FacebookAI/xlm-roberta-base"  # for its tokenizer, which the large model shares
+_TEXT_COPIES = 2  # of dev and test, so that each side runs for some seconds
 _TREE = ("upos", "head", "deprel")
 _OURS = {  # by folder: the name, and the timer's beam and precision
     "ewt": [("joint", 0, "float32"), ("joint, int8", 0, "int8")],
@@ -38,7 +44,7 @@ class Benchmark:
     def __init__(self, arguments: argparse.Namespace, files: Sequence[Path], scratch: Path) -> None:
         self._arguments, self._models, self._scratch = arguments, arguments.models, scratch
         self._train_file, self._cores = files[0], len(os.sched_getaffinity(0))
-        self._train, _, self._test = (list(elit_bert.read(file)) for file in files)
+        self._train, self._dev, self._test = (list(elit_bert.read(file)) for file in files)
         self._forms = write_columns(self._test, scratch / "forms.conllu")
         self._quarter = write_columns(self._test[::4], scratch / "quarter.conllu")
         self._tagged = write_columns(self._test, scratch / "tagged.conllu", "upos", "xpos")
@@ -46,10 +52,28 @@ class Benchmark:
         self._some_train = write_columns(some, scratch / "some.conllu", "xpos", *_TREE)
         self._supar_with_tags = scratch / "supar"
 
+    def text(self) -> None:
+        gold = [*self._dev, *self._test]
+        text, words = self._scratch / "raw.txt", _TEXT_COPIES * sum(map(len, gold))
+        text.write_text("\n\n".join(_TEXT_COPIES * list(raw_paragraphs(gold))), encoding="utf-8")
+        ours = Side("elit_bert", ["text", text])
+        peer = Side("spacy", ["text", self._arguments.spacy_model, text])
+        rounds = [
+            (ours.run(1), peer.run(1), ours.run(self._cores))
+            for _ in range(self._arguments.repeats)
+        ]
+        alone, of_peer, on_all = zip(*rounds, strict=True)
+        rate, peer_rate = (words / _median(runs, "cpu_seconds") for runs in (alone, of_peer))
+        gain = _median(alone, "seconds") / _median(on_all, "seconds")
+        print("raw text, in words a CPU second on one core:")
+        print(f"  ours: {rate:,.0f}, {rate / peer_rate:.2f} times the peer")
+        print(f"  peer: {peer_rate:,.0f}")
+        print(f"  ours on {self._cores} cores is {gain:.2f} times as fast as on one", flush=True)
+
     def transition(self) -> None:
         for beam in (1, 32):
             ours = Side("elit_bert", ["parse", self._models / "integrated", self._forms, beam])
-            peer = Side("udpipe", ["parse", self._udpipe[0], self._forms, beam])
+            peer = Side("udpipe", ["parse", self._udpipe, self._forms, beam])
             self._compare(f"beam {beam}", self._forms, {"ours": ours}, [peer], threads=1)
 
     def paper(self) -> None:
@@ -74,8 +98,7 @@ class Benchmark:
     def plot(self) -> None:
         points = list(self._points())
         for point in points:
-            las = "" if point.las is None else f", LAS {point.las:.2f}"
-            print(f"{point.name}: {point.words_a_second:,.0f} words a second{las}")
+            print(f"{point.name}: {point.words_a_second:,.0f} words a second, LAS {point.las:.2f}")
         draw(points, self._arguments.plot)
 
     def _points(self) -> Iterator[Point]:
@@ -94,20 +117,23 @@ class Benchmark:
                     yield point(str(name), result["seconds"], side)
         included = Side("elit_bert", ["parse", ENGLISH_MODELS[-1], self._forms])
         yield point("joint without BERT, as included", None, included)
-        model, seconds = self._udpipe
-        yield point(
-            "UDPipe 1, one iteration", seconds, Side("udpipe", ["parse", model, self._forms, 5])
+        corpora = (
+            write_columns(part, self._scratch / f"{name}.conllu", "xpos", "feats", *_TREE)
+            for name, part in (("train", self._train), ("dev", self._dev))
         )
-        corpus = write_columns(self._train, self._scratch / "train.conllu", *_TREE)
-        model, seconds = peer_model("supar", corpus, str(self._arguments.supar_minutes))
-        yield point("SuPar", seconds, Side("supar", ["parse", model, self._forms, "tree"]))
-        seconds = sum(side.run(self._cores)["seconds"] for side in self._transformers_then_supar)
-        yield Point("transformers, then SuPar (timed only)", False, words / seconds, None)
+        model, seconds = peer_model("spacy", *corpora, str(self._arguments.spacy_steps))
+        yield point("spaCy, trained here", seconds, Side("spacy", ["parse", model, self._forms]))
+        # A model's speed hardly depends on how long it was trained, so these two need only sizes.
+        report = Side("udpipe", ["parse", self._udpipe, self._forms, 5]).run(self._cores)
+        yield Point("UDPipe 1", False, words / report["seconds"], _UDPIPE_LAS, True)
+        report = Side("transformers", [_XLMR, self._quarter, "large"]).run(self._cores)
+        rate = sum(map(len, self._test[::4])) / report["seconds"]
+        yield Point("SuPar on XLM-R large (the encoder's speed)", False, rate, _SUPAR_LAS, True)
 
     @cached_property
-    def _udpipe(self) -> tuple[Path, float]:
+    def _udpipe(self) -> Path:
         no_dev = write_columns([], self._scratch / "empty.conllu")
-        return peer_model("udpipe", self._train_file, no_dev, "iterations=1")
+        return peer_model("udpipe", self._train_file, no_dev, "iterations=1")[0]
 
     @property
     def _train_supar(self) -> Side:
@@ -149,6 +175,10 @@ class Benchmark:
             print(f"  {name}: {', '.join(facts)}", flush=True)
 
 
+def _median(reports: Sequence[Report], key: str) -> float:
+    return float(median(report[key] for report in reports))
+
+
 def _seconds(reports: Sequence[Report]) -> float:
     return float(sum(report["seconds"] for report in reports))
 
@@ -158,7 +188,8 @@ def main() -> None:
     parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS)
     parser.add_argument("--models", type=Path, default=MODELS)
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
-    parser.add_argument("--supar-minutes", type=float, default=10.0, help="for the plot")
+    parser.add_argument("--spacy-model", default="en_core_web_sm", help="a package or a folder")
+    parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for the plot")
     parser.add_argument("--plot", type=Path, default=Path("speed.png"), metavar="FILE.png")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from elit_bert.reproduce.report.plots import BLUE, RED
 
@@ -14,21 +14,24 @@ class Point(NamedTuple):
     name: str
     is_ours: bool
     words_a_second: float
-    las: float | None  # None for a peer that was only timed
+    las: float
+    is_published: bool = False  # whether the score is its makers', and only the speed measured
 
 
 def draw(points: Sequence[Point], path: Path) -> None:
     figure = Figure((9, 5), layout="constrained")
     axes = figure.add_subplot()
     marks = iter("osD^vP*Xp<>h")
-    for name, is_ours, rate, las in points:
-        colour = BLUE if is_ours else RED
-        if las is None:
-            axes.axvline(rate, color=colour, linestyle=":", label=name)
-        else:
-            axes.plot(rate, las, next(marks), color=colour, markersize=8, label=name)
+    for name, is_ours, rate, las, is_published in points:
+        axes.plot(
+            *(rate, las, next(marks)),
+            color=BLUE if is_ours else RED,
+            fillstyle="none" if is_published else "full",
+            markersize=8,
+            label=f"{name}, published LAS" if is_published else name,
+        )
     axes.set(xscale="log", xlabel="words a second", ylabel="LAS on the EWT test file")
-    axes.set_xticks([500, 1000, 2000, 5000, 10_000, 20_000, 50_000])
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.3)

@@ -1,4 +1,7 @@
-"""Run our timer or a peer's. Peers are installed in environments of their own, in the cache."""
+"""Run our timer or a peer's.
+
+spaCy comes with requirements-dev.txt. The other peers get environments of their own, in the cache.
+"""
 
 import json
 import os

@@ -23,9 +23,23 @@ _WARM_UP = [["Warm", "up"]]  # BERT and compiled code load on first use.
 _PASSES_IN_TRAINING = 3  # forward, and the gradients of inputs and of weights
 
 
-def parse(folder: str, text: str, beam: str = "0", precision: str = "float32") -> Report:
-    model = elit_bert.load(folder, runtime="mxnet", device="cpu", int8=precision == "int8")
-    sentences = list(elit_bert.read(text))
+def text(file: str) -> Report:
+    """The included model, from the bytes of raw text to those of CoNLL-U."""
+    english = elit_bert.load(runtime="onnx", device="cpu")
+    english("Warm up.")
+    with tempfile.TemporaryDirectory() as scratch:
+        started, cpu_started = time.perf_counter(), time.process_time()
+        parsed = english.predict(Path(file).read_text(encoding="utf-8"))
+        elit_bert.write(parsed, Path(scratch, "parsed.conllu"))
+        return {
+            "seconds": time.perf_counter() - started,
+            "cpu_seconds": time.process_time() - cpu_started,
+        }
+
+
+def parse(folder: str, corpus: str, beam: str = "0", precision: str = "float32") -> Report:
+    model = elit_bert.load(folder, runtime="onnx", device="cpu", int8=precision == "int8")
+    sentences = list(elit_bert.read(corpus))
     list(model.predict(sentences[:1], beam=int(beam) or None))
     started = time.perf_counter()
     parsed = list(model.predict(sentences, beam=int(beam) or None))
@@ -56,8 +70,8 @@ def train_paper(folder: str, corpus: str) -> Report:
     }
 
 
-def embed(name: str, text: str) -> Report:
-    sentences, bert = list(elit_bert.read(text)), find_checkpoint(name)
+def embed(name: str, corpus: str) -> Report:
+    sentences, bert = list(elit_bert.read(corpus)), find_checkpoint(name)
     encoder = BertEncoder(bert, [parse_view("last", "average", bert.depth)], GluonRuntime(mx.cpu()))
     encoder.encode(_WARM_UP)
     started = time.perf_counter()

@@ -14,10 +14,10 @@ torch.load = partial(torch.load, weights_only=False)  # It reads only files that
 _WORDS_PER_BUCKET = 6400  # what its default of 32 buckets gives on all of EWT
 
 
-def _start(model: str, corpus: str, feature: str, batch: int) -> tuple[Any, Any]:
+def _start(model: str, corpus: str, batch: int) -> tuple[Any, Any]:
     torch.manual_seed(1)
     parser = BiaffineDependencyParser.build(
-        model, train=corpus, encoder="lstm", feat=[feature], embed=None, build=True
+        model, train=corpus, encoder="lstm", feat=["tag"], embed=None, build=True
     )
     parser.args.update({"update_steps": 1, "clip": 5.0, "partial": False, "punct": True})
     parser.optimizer = torch.optim.Adam(parser.model.parameters(), 2e-3, (0.9, 0.9), 1e-12)
@@ -29,7 +29,7 @@ def _start(model: str, corpus: str, feature: str, batch: int) -> tuple[Any, Any]
 
 def train_epoch(model: str, corpus: str) -> dict[str, Any]:
     """With the inputs and batches of our `paper` parser: words and tags, 5,000 at a time."""
-    parser, batches = _start(model, corpus, "tag", 5000)
+    parser, batches = _start(model, corpus, 5000)
     started = time.perf_counter()
     parser._train(batches)
     seconds = time.perf_counter() - started
@@ -37,21 +37,11 @@ def train_epoch(model: str, corpus: str) -> dict[str, Any]:
     return {"seconds": seconds}
 
 
-def train(model: str, corpus: str, minutes: str) -> dict[str, Any]:
-    """From words and characters, in small batches, which suit a short run. Whole epochs only."""
-    parser, batches = _start(model, corpus, "char", 1000)
-    started = time.perf_counter()
-    while time.perf_counter() - started < 60 * float(minutes):
-        parser._train(batches)
-    parser.save(model)
-    return {"seconds": time.perf_counter() - started}
-
-
 def train_until_stalled(
     model: str, corpus: str, dev: str, batch: str, patience: str
 ) -> dict[str, Any]:
     """From words and tags. It keeps the epoch with the best dev LAS."""
-    parser, batches = _start(model, corpus, "tag", int(batch))
+    parser, batches = _start(model, corpus, int(batch))
     parser.args.update({"tree": False, "proj": False})
     dev_batches = Dataset(parser.transform, dev).build(5000, 8).loader
     scores: list[float] = []

@@ -1,22 +1,34 @@
-"""Word vectors from `transformers`, in sorted batches. Arguments: NAME TEXT.conllu."""
+"""Word vectors from `transformers`, in sorted batches. Arguments: NAME TEXT.conllu [large]."""
 
 import json
+import re
 import sys
 import time
 from pathlib import Path
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 _BATCH_PIECES = 1024
+_LARGE = {
+    "hidden_size": 1024,
+    "num_hidden_layers": 24,
+    "num_attention_heads": 16,
+    "intermediate_size": 4096,
+}
 
 
 @torch.inference_mode()
-def measure(name: str, text: str) -> dict[str, float]:
+def measure(name: str, text: str, size: str = "own") -> dict[str, float]:
+    """`large` times the large model of the same tokenizer, with random weights."""
     blocks = Path(text).read_text(encoding="utf-8").strip().split("\n\n")
-    sentences = [[line.split("\t")[1] for line in block.split("\n")] for block in blocks]
+    sentences = [re.findall(r"^\d+\t([^\t]+)", block, re.MULTILINE) for block in blocks]
     tokenizer = AutoTokenizer.from_pretrained(name, add_prefix_space=True)
-    model = AutoModel.from_pretrained(name, add_pooling_layer=False).eval()
+    if size == "large":
+        config = AutoConfig.from_pretrained(name, **_LARGE)
+        model = AutoModel.from_config(config, add_pooling_layer=False).eval()
+    else:
+        model = AutoModel.from_pretrained(name, add_pooling_layer=False).eval()
     model(**tokenizer(["Warm up"], return_tensors="pt"))
     started = time.perf_counter()
     split = tokenizer(sentences, is_split_into_words=True)
