@@ -23,13 +23,13 @@ class SparseWeights:
         self.add(keys[:, None], actions, values)
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each entry's key, its action and its index in `values`, by key and action."""
-        keys, places = self._slots[self._slots[:, _PLACE] > 0].T
+        """Each entry's key, its action and its index in `values`, in the order of the keys."""
+        used = self._slots[self._slots[:, _PLACE] > 0]
+        keys, places = used[np.argsort(used[:, _KEY])].T
         counts = places & _COUNT_MASK
         firsts = (places >> _COUNT_BITS) - (np.cumsum(counts) - counts)
-        keys, entries = np.repeat(keys, counts), np.repeat(firsts, counts) + np.arange(counts.sum())
-        order = np.lexsort((self._actions[entries], keys))
-        return keys[order], self._actions[entries[order]], entries[order]
+        entries = np.repeat(firsts, counts) + np.arange(counts.sum())
+        return np.repeat(keys, counts), self._actions[entries], entries
 
     def add(self, keys: np.ndarray, actions: np.ndarray, changes: np.ndarray) -> None:
         # keys: [states, features], actions: [states], changes: [columns, states]
