@@ -19,7 +19,8 @@ from elit_bert.heads.lexicon import DIGIT, Reading
 
 Value = TypeVar("Value", bound=Hashable)
 _NO_EDIT: Edit = (0, "")
-# The weights of log-probabilities, and then bonuses. They were fitted on dev files.
+# The weights of log-probabilities, and then bonuses. They were fitted on the dev files of
+# Hungarian Szeged, Tamil TTB and English EWT.
 _CASING, _FRONT, _BACK = 0.4, 0.05, 0.2  # by the network
 _BEGINNING, _ENDING, _LEMMA_ENDING = 0.3, 0.24, 0.3  # by analogy
 _KNOWN_LEMMA, _SEEN_ONCE = 2.2, 0.5

@@ -21,7 +21,9 @@ from elit_bert.tasks.graph import FAST_GRAPH, GraphTask
 from elit_bert.tasks.tagger import TaggerTask
 from elit_bert.tasks.tree import SEVERAL_ROOTS, TreeTask
 
+# Chosen on EWT's dev file. A heavier loss for the tags costs more LAS than it gains in UPOS.
 _JOINT: Settings = FAST_GRAPH | {
+    # Low layers serve tags, and high ones trees. A learned mix gains nothing clear over their mean.
     "inputs.layers": "inner",
     "inputs.standardize": True,
     "encoder.input_dropout": 0.25,
@@ -29,7 +31,7 @@ _JOINT: Settings = FAST_GRAPH | {
     "encoder.dropout": 0.25,
     "encoder.tagging_size": 384,
     "head.lemmas": "auto",
-    "head.label_product": "elementwise",
+    "head.label_product": "elementwise",  # The outer product costs more, and gains nothing.
     "head.label_size": 128,
     "head.child_size": 64,
     "head.dropout": 0.2,
