@@ -1,6 +1,5 @@
 """The one representation that every format is read into and written from."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import accumulate, repeat
@@ -12,11 +11,9 @@ from elit_bert.corpus.majority import most
 from elit_bert.corpus.span_labels import SPAN_LABEL, are_chunks, read_spans
 from elit_bert.drawing.analysis import picture_of
 from elit_bert.drawing.svg import draw_scrolling
-from elit_bert.storage.cache import digest
 
 DocumentId: TypeAlias = str | int
 BLANK, NO_SPACE = "_", "SpaceAfter=No"
-WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
 
 
 class Edge(NamedTuple):
@@ -312,20 +309,6 @@ class Sentence:
         return f'{place}sentence {names[0] + " " if names else ""}"{opening}"'
 
 
-def by_file(sentences: Sequence[Sentence]) -> dict[str, list[Sentence]]:
-    files = defaultdict(list)
-    for sentence in sentences:
-        files[sentence.source].append(sentence)
-    return files
-
-
-def has_column(sentences: Sequence[Sentence], column: str) -> bool:
-    """Whether most words have the column; for edges, whether most sentences have a graph."""
-    if column == "edges":
-        return most(sentence.has_graph for sentence in sentences)
-    return most(token.has(column) for sentence in sentences for token in sentence)
-
-
 def span_columns(sentences: Sequence[Sentence]) -> list[str]:
     """Those of `ner` and `chunk` for which `Sentence.span_labels` gives labels."""
     tokens = [token for sentence in sentences for token in sentence]
@@ -334,44 +317,3 @@ def span_columns(sentences: Sequence[Sentence]) -> list[str]:
     if named or not most(map(SPAN_LABEL.fullmatch, tags)):
         return named
     return ["chunk" if are_chunks(tags) else "ner"]
-
-
-def has_features(sentences: Sequence[Sentence]) -> bool:
-    given = [token.feats != BLANK for sentence in sentences for token in sentence]
-    return WORDS_PER_FEATS * sum(given) > len(given)
-
-
-def content_digest(sentences: Iterable[Sentence], also: Sequence[str] = ()) -> str:
-    """Hash a treebank's columns and those in `also`: not comments, spacing or the file's format."""
-    columns = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel", "edges", *also)
-    return digest([list(map(attrgetter(*columns), sentence)) for sentence in sentences])
-
-
-def tree_fault(sentence: Sentence, several_roots: bool = False) -> str | None:
-    """Say why the given heads cannot be part of a tree, if they cannot."""
-    heads = [None, *(token.head for token in sentence)]
-    if heads.count(0) > 1 and not several_roots:
-        roots = ", ".join(str(word) for word, head in enumerate(heads) if head == 0)
-        return f"it has several roots (words {roots})"
-    visited_from = [0] * len(heads)
-    for start in range(1, len(heads)):
-        word: int | None = start
-        while word and not visited_from[word]:
-            visited_from[word] = start
-            word = heads[word]
-        if word and visited_from[word] == start:
-            return f"its heads form a cycle through word {word}"
-    return None
-
-
-def is_projective(sentence: Sentence) -> bool:
-    """Whether no two arcs of a whole tree cross, the root's included."""
-    arcs = [sorted((word, token.head or 0)) for word, token in enumerate(sentence, start=1)]
-    open_ends: list[int] = []
-    for start, end in sorted(arcs, key=lambda arc: (arc[0], -arc[1])):
-        while open_ends and open_ends[-1] <= start:
-            open_ends.pop()
-        if open_ends and open_ends[-1] < end:
-            return False
-        open_ends.append(end)
-    return True

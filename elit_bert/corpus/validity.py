@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from elit_bert.corpus.formats import conllu
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, tree_fault
+from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence
+from elit_bert.corpus.trees import tree_fault
 from elit_bert.corpus.universal import ENHANCED_RELATIONS, RELATIONS, UNIVERSAL_TAGS, main_relation
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,8 @@ from itertools import combinations
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
 from elit_bert.corpus.formats.table import allows_several_roots
 from elit_bert.corpus.limits import Limits
-from elit_bert.corpus.sentence import BLANK, Sentence, is_projective, tree_fault
+from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.trees import is_projective, tree_fault
 from elit_bert.data.slips import SlipFinder
 
 Labels = dict[str, Counter[str]]  # by column

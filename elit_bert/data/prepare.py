@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from elit_bert.corpus.contents import has_column
 from elit_bert.corpus.formats.brackets import Tree, unescape
 from elit_bert.corpus.reading import read_corpus
-from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import write_corpus
 from elit_bert.data import converters, releases
 from elit_bert.data.finder import CorpusFile, CorpusFinder

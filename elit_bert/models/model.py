@@ -10,7 +10,8 @@ import numpy as np
 from elit_bert.corpus.characters import read_as_plain
 from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import UNPARSED, Limits
-from elit_bert.corpus.sentence import Sentence, tree_fault
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.trees import tree_fault
 from elit_bert.errors import InputError
 from elit_bert.models.description import DESCRIPTION_FILE, WEIGHTS_FILE, Description, check_sizes
 from elit_bert.models.options import Options

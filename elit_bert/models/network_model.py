@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from elit_bert.corpus.columns import COLUMN_NAMES
-from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import BiaffineHead, edge_matrix, flat_positions
 from elit_bert.heads.base import WordHead

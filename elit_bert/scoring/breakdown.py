@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from elit_bert.corpus.sentence import BLANK, Sentence, Token, has_column, span_columns
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import BLANK, Sentence, Token, span_columns
 from elit_bert.corpus.span_labels import read_spans
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import SCORERS, Scorer, paired

@@ -6,8 +6,9 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.contents import WORDS_PER_FEATS
 from elit_bert.corpus.formats.table import FORMATS
-from elit_bert.corpus.sentence import WORDS_PER_FEATS, Sentence, Token
+from elit_bert.corpus.sentence import Sentence, Token
 from elit_bert.errors import InputError
 from elit_bert.scoring import counts
 from elit_bert.scoring.counts import Count, Counts

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from elit_bert.config import Config, Settings
-from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import ArcLabels
 from elit_bert.heads.base import Head

@@ -5,7 +5,8 @@ from functools import partial
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features
+from elit_bert.corpus.contents import by_file, has_column, has_features
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.heads.agreement import COMBINATIONS, Agreement, collect_combinations
 from elit_bert.heads.arcs import ArcLabels

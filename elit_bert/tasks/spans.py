@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence, by_file, span_columns
+from elit_bert.corpus.contents import by_file
+from elit_bert.corpus.sentence import BLANK, Sentence, span_columns
 from elit_bert.corpus.span_labels import OUTSIDE, SPAN_LABEL, closest_scheme, read_spans
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head

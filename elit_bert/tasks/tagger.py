@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import BLANK, Sentence
 from elit_bert.errors import InputError
 from elit_bert.heads.base import Head
 from elit_bert.heads.lemmas import LemmaHead, collect_lemma_labels

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.contents import has_column, has_features
 from elit_bert.corpus.formats.table import allows_several_roots
-from elit_bert.corpus.sentence import BLANK, Sentence, has_column, has_features, tree_fault
+from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.trees import tree_fault
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import ArcLabels
 from elit_bert.inputs.features import Vocabularies

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from elit_bert.config import Config
+from elit_bert.corpus.contents import has_column
 from elit_bert.corpus.formats.table import allows_several_roots
-from elit_bert.corpus.sentence import Sentence, has_column, tree_fault
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.trees import tree_fault
 from elit_bert.errors import InputError
 from elit_bert.heads.arcs import ArcLabels
 from elit_bert.heads.base import Head

@@ -7,7 +7,8 @@ from typing import Any
 
 from elit_bert.config import Config, flatten
 from elit_bert.corpus.columns import SPAN_COLUMNS
-from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.corpus.contents import content_digest
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context
 from elit_bert.gluon.network import Network

@@ -8,7 +8,8 @@ from typing import TypeVar
 from elit_bert.config import Config
 from elit_bert.corpus.characters import has_plain_lemmas, plain_copy
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import BLANK, Sentence
 from elit_bert.errors import InputError
 from elit_bert.heads.agreement import COMBINATIONS
 from elit_bert.heads.lemmas import LEXICON

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.corpus.contents import content_digest
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import Source, SourceReader
 from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context

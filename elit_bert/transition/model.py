@@ -5,7 +5,8 @@ from copy import copy
 
 import numpy as np
 
-from elit_bert.corpus.sentence import Sentence, has_features
+from elit_bert.corpus.contents import has_features
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.inputs.batching import chunks
 from elit_bert.models.description import Description

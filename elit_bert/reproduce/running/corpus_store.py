@@ -4,8 +4,8 @@ import logging
 from dataclasses import replace
 from functools import cache
 
+from elit_bert.corpus.contents import has_features
 from elit_bert.corpus.reading import read_corpus
-from elit_bert.corpus.sentence import has_features
 from elit_bert.data.finder import CorpusFinder
 from elit_bert.data.jackknife import FEATS, FOLDS, Jackknife
 from elit_bert.errors import UnavailableError
