@@ -15,7 +15,7 @@ from elit_bert.inputs.bert.packing import pack, unpack
 from elit_bert.inputs.bert.quantization import BIAS_STEP, LARGEST, quantize_dense
 from elit_bert.inputs.bert.runtime import LayerSets
 from elit_bert.inputs.bert.weights import POSITIONS, TYPES, WORDS, read_embeddings, read_layer
-from elit_bert.ort.builder import FLOAT, INT64, Builder, Value
+from elit_bert.ort.builder import FLOAT, INT64, RUNTIME_ONLY, Builder, Value
 from elit_bert.ort.layers import gelu
 from elit_bert.ort.session import Hardware, Session
 from elit_bert.storage.arrays import check_shapes
@@ -172,11 +172,15 @@ class _Layer:
         )
         levels = make("Mul", inputs, self._hold((1 / step).astype(np.float32)))
         levels = make("QuantizeLinear", levels, 1.0, _ZERO)
-        sums = make("Cast", make("MatMulInteger", levels, self._hold(integers.T), _ZERO), to=FLOAT)
-        # ONNX Runtime fuses the product with these steps only if the scale has two factors.
-        scale = make("Mul", 1.0, self._hold(unit.astype(np.float32)))
-        shift = self._hold((unit * BIAS_STEP * bias).astype(np.float32))
-        return make("Add", make("Mul", sums, scale), shift)
+        # The product, its scale for each output and the bias, in one pass over the result.
+        return make(
+            "MatMulIntegerToFloat",
+            *(levels, self._hold(integers.T)),
+            *(1.0, self._hold(unit.astype(np.float32))),
+            *(_ZERO, np.int8(0)),
+            self._hold((unit * BIAS_STEP * bias).astype(np.float32)),
+            domain=RUNTIME_ONLY,
+        )
 
     def _checked(self, name: str, *shape: int) -> np.ndarray:
         check_shapes(self._weights, {name: shape})

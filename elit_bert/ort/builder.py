@@ -10,6 +10,7 @@ from elit_bert.ort.graphs import Graph
 
 FLOAT, INT64 = TensorProto.FLOAT, TensorProto.INT64
 Value = str  # the name of a tensor
+RUNTIME_ONLY = "com.microsoft"
 _OPSET, _IR_VERSION = 17, 8
 
 
@@ -22,7 +23,10 @@ class Builder:
         self._weights: dict[Value, Any] = {}
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
-        """An input may also be a float, whole numbers or a small array."""
+        """An input may also be a float, whole numbers or a small array.
+
+        An operator that only ONNX Runtime has needs `domain=RUNTIME_ONLY`.
+        """
         name = f"{operator}{len(self._nodes)}"
         self._nodes.append(
             helper.make_node(operator, map(self._named, inputs), [name], **attributes)
@@ -66,6 +70,8 @@ class Builder:
         tensors = self._constants + weights
         graph = helper.make_graph(self._nodes, "network", self._inputs, self._outputs, tensors)
         versions = [helper.make_opsetid("", _OPSET)]
+        if any(node.domain for node in self._nodes):
+            versions.append(helper.make_opsetid(RUNTIME_ONLY, 1))
         model = helper.make_model(
             graph, opset_imports=versions, ir_version=_IR_VERSION, producer_name="elit_bert"
         )
