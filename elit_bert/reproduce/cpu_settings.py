@@ -60,12 +60,12 @@ _CPU_TRANSITION: Settings = {
     "transition.input_dropout": 0.35,
     "transition.dropout": 0.15,
     "transition.beam": 8,
-    "transition.perceptron_epochs": 20,
+    "transition.perceptron_epochs": 60,
     # Larger updates undo what the network has learned, and take a dozen epochs to regain it.
-    "transition.perceptron_rate": 0.0003,
+    "transition.perceptron_rate": 0.0007,
     "training.epochs": 40,
     "training.batch_sentences": 256,
-    "training.stop_after": 3,
+    "training.stop_after": 5,  # The dev files are small, and the perceptron's score dips at first.
     "training.min_gain": 0.1,
     "training.optimizer": "adam",
     "training.schedule": "exponential",
@@ -84,12 +84,8 @@ _CPU_TRANSITION_ON_EWT: Settings = {
     "training.stop_after": 2,
     "training.average": 0.999,
 }
-# It starts from nothing, and an early update learns from only the start of a sentence.
-_CPU_LINEAR: Settings = {
-    "transition.perceptron_sentences": 4,
-    "transition.perceptron_epochs": 60,
-    "training.stop_after": 5,
-}
+# The linear parser starts from nothing, and converges far sooner with frequent updates.
+_CPU_LINEAR: Settings = {"transition.perceptron_sentences": 4}
 VECTORS = {"en": "en_core_web_lg", "zh": "zh_core_web_md"}
 JACKKNIFE: Settings = {
     "inputs.vectors": VECTORS["en"],
