@@ -121,8 +121,8 @@ OWN_SIZES = {
 }
 SUBSET = Sizes(train=2000, dev=500)
 
-# For time estimates.
-WORDS_A_SECOND = {"tagger": 4000, "tree": 2500, "graph": 2000, "transition": 2500}
+# For time estimates. They fit the recorded runs, on a Zen 3.
+WORDS_A_SECOND = {"tagger": 7500, "tree": 4500, "graph": 4000, "transition": 4000}
 USUAL_EPOCHS = 16  # before dev stops improving
 HELPER_SECONDS = 720
 

@@ -82,13 +82,15 @@ def _tagging(study: Study) -> list[Claim]:
         Claim(
             "The integrated linear parser tags better than the CRF",
             "§3.2, Table 2",
-            "The paper's table has it ahead in every language, by less than the neural parser.",
+            "The paper's table has it ahead in every language, by less than the neural parser. "
+            "Ours adds the CRF's log odds to each tag's score, which the paper does not describe.",
             checks_of(tagging, [("linear", "crf")], tagging.columns),
         ),
         Claim(
             "The neural parser tags better than the linear one",
             "§3.2, Table 2",
-            "The paper says that the neural parser always gains more over the CRF.",
+            "The paper says that the neural parser always gains more over the CRF. Only our "
+            "linear parser has those log odds added, which may favour it.",
             checks_of(tagging, [("neural", "linear")], tagging.columns),
         ),
     ]
