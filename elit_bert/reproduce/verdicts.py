@@ -108,7 +108,9 @@ def judge(store: Store, claim: Claim) -> Outcome:
     else:
         verdict = FAILS if FAILS in verdicts else TOO_CLOSE
         if len(verdicts) > 1:
-            remarks.append(f"holds in {verdicts.count(HOLDS)} of {len(verdicts)}")
+            # The table shows only the mean, which could seem to contradict the verdict.
+            of_mean = ", and on their mean" if claim.rule(gap) == HOLDS else ""
+            remarks.append(f"holds in {verdicts.count(HOLDS)} of {len(verdicts)}{of_mean}")
     remarks += _coverage(counted, evidence)
     return Outcome(claim, evidence, gap, published, verdict, remarks)
 
