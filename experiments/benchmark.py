@@ -72,7 +72,7 @@ class Benchmark:
 
     def transition(self) -> None:
         for beam in (1, 32):
-            ours = Side("elit_bert", ["parse", self._models / "integrated", self._forms, beam])
+            ours = self._parse(self._models / "integrated", self._forms, beam)
             peer = Side("udpipe", ["parse", self._udpipe, self._forms, beam])
             self._compare(f"beam {beam}", self._forms, {"ours": ours}, [peer], threads=1)
 
@@ -80,7 +80,7 @@ class Benchmark:
         model, corpus = self._scratch / "paper", self._some_train
         ours = Side("elit_bert", ["train_paper", model, corpus])
         self._compare("paper, training", corpus, {"ours": ours}, [self._train_supar])
-        ours = Side("elit_bert", ["parse", model, self._tagged])
+        ours = self._parse(model, self._tagged)
         self._compare("paper, prediction", self._tagged, {"ours": ours}, [self._parse_supar])
 
     def bert(self) -> None:
@@ -90,7 +90,7 @@ class Benchmark:
 
     def joint(self) -> None:
         ours = {
-            precision: Side("elit_bert", ["parse", self._models / "ewt", self._forms, 0, precision])
+            precision: self._parse(self._models / "ewt", self._forms, 0, precision)
             for precision in ("float32", "int8")
         }
         self._compare("joint", self._forms, ours, self._transformers_then_supar)
@@ -100,6 +100,9 @@ class Benchmark:
         for point in points:
             print(f"{point.name}: {point.words_a_second:,.0f} words a second, LAS {point.las:.2f}")
         draw(points, self._arguments.plot)
+
+    def _parse(self, *arguments: object) -> Side:
+        return Side("elit_bert", ["parse", self._arguments.runtime, *arguments])
 
     def _points(self) -> Iterator[Point]:
         words = sum(map(len, self._test))
@@ -113,9 +116,9 @@ class Benchmark:
         for folder, variants in _OURS.items():
             if result := read_result(model := self._models / folder):
                 for name, *options in variants:
-                    side = Side("elit_bert", ["parse", model, self._forms, *options])
+                    side = self._parse(model, self._forms, *options)
                     yield point(str(name), result["seconds"], side)
-        included = Side("elit_bert", ["parse", ENGLISH_MODELS[-1], self._forms])
+        included = self._parse(ENGLISH_MODELS[-1], self._forms)
         yield point("joint without BERT, as included", None, included)
         corpora = (
             write_columns(part, self._scratch / f"{name}.conllu", "xpos", "feats", *_TREE)
@@ -187,6 +190,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--works", nargs="+", choices=WORKS, default=WORKS)
     parser.add_argument("--models", type=Path, default=MODELS)
+    parser.add_argument("--runtime", choices=("onnx", "mxnet"), default="onnx", help="to parse on")
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     parser.add_argument("--spacy-model", default="en_core_web_sm", help="a package or a folder")
     parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for the plot")

@@ -37,8 +37,10 @@ def text(file: str) -> Report:
         }
 
 
-def parse(folder: str, corpus: str, beam: str = "0", precision: str = "float32") -> Report:
-    model = elit_bert.load(folder, runtime="onnx", device="cpu", int8=precision == "int8")
+def parse(
+    runtime: str, folder: str, corpus: str, beam: str = "0", precision: str = "float32"
+) -> Report:
+    model = elit_bert.load(folder, runtime=runtime, device="cpu", int8=precision == "int8")
     sentences = list(elit_bert.read(corpus))
     list(model.predict(sentences[:1], beam=int(beam) or None))
     started = time.perf_counter()
