@@ -109,7 +109,7 @@ def judge(store: Store, claim: Claim) -> Outcome:
         verdict = FAILS if FAILS in verdicts else TOO_CLOSE
         if len(verdicts) > 1:
             # The table shows only the mean, which could seem to contradict the verdict.
-            of_mean = ", and on their mean" if claim.rule(gap) == HOLDS else ""
+            of_mean = "; their mean holds" if claim.rule(gap) == HOLDS else ""
             remarks.append(f"holds in {verdicts.count(HOLDS)} of {len(verdicts)}{of_mean}")
     remarks += _coverage(counted, evidence)
     return Outcome(claim, evidence, gap, published, verdict, remarks)

@@ -154,7 +154,7 @@ def test_the_full_neural_parser_must_win_in_every_language(study):
     fill(study, alberti.table3(study)[:1], lambda job: 0.86 if "ja-linear" in job.name else None)
     assert outcome(study, "The neural parser beats")[-2:] == (
         FAILS,
-        ["stand-in", "holds in 12 of 14, and on their mean"],
+        ["stand-in", "holds in 12 of 14; their mean holds"],
     )
 
 
