@@ -67,7 +67,7 @@ class BiaffineHead(Head):
 
     def choose_labels(self, scores: np.ndarray, arcs: Sequence[Arc]) -> list[LabelledArc]:
         # scores: [arcs, labels]
-        allowed = self._allowed[np.sign(_as_array(arcs)[:, 2])]
+        allowed = self._allowed[[int(arc.head > 0) for arc in arcs]]
         chances = softmax(np.where(allowed, scores, -np.inf))
         labels = [self.labels[index] for index in chances.argmax(axis=1).tolist()]
         return list(map(LabelledArc, arcs, labels, chances.max(axis=1).tolist()))
@@ -92,5 +92,5 @@ def edge_matrix(arcs: Sequence[Arc], batch: int, length: int) -> np.ndarray:
 
 
 def _as_array(arcs: Sequence[Arc]) -> np.ndarray:
-    # -> [arcs, 3]. `np.array` is ten times as slow on named tuples.
+    # -> [arcs, 3]. `np.array` is slow on named tuples.
     return np.fromiter(chain.from_iterable(arcs), np.int32).reshape(-1, 3)

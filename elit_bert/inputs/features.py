@@ -1,6 +1,5 @@
 """From sentences to the encoder's input arrays. Only the configured columns are ever read."""
 
-from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -113,7 +112,7 @@ def _id_finder(table: Table, vocabulary: Sequence[str]) -> Callable[[str], bytes
 
     @lru_cache(maxsize=_VALUES_KEPT)
     def find(value: str) -> bytes:
-        return array("i", [ids.get(key, UNKNOWN) for key in table.keys(value)]).tobytes()
+        return np.array([ids.get(key, UNKNOWN) for key in table.keys(value)], np.int32).tobytes()
 
     return find
 
