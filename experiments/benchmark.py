@@ -194,6 +194,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     parser.add_argument("--spacy-model", default="en_core_web_sm", help="a package or a folder")
     parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for the plot")
+    parser.add_argument("--supar-minutes", type=float, help="ignored: SuPar's score is published")
     parser.add_argument("--plot", type=Path, default=Path("speed.png"), metavar="FILE.png")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
