@@ -375,7 +375,7 @@ def predict_to(
     prediction = _prediction(source, models, **options)
     from elit_bert.predicting.outputs import write_each, write_one
 
-    with prediction.on_workers():
+    with prediction.on_workers_or_forks():
         if out_dir is None:
             write_one(prediction, output, to)
         else:

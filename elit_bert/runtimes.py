@@ -99,10 +99,12 @@ def _onnx_gpu(device: str) -> int | None:
 
 def worker_device(device: str) -> str:
     """Workers that are numbered, as those of `--workers` are, take the visible GPUs in turn."""
+    if device not in ("auto", "gpu"):
+        return device
     from distributed import get_worker
 
     number = str(get_worker().name).rpartition("-")[2]
-    if device in ("auto", "gpu") and number.isdecimal() and (gpus := _count_gpus()):
+    if number.isdecimal() and (gpus := _count_gpus()):
         return f"gpu:{int(number) % gpus}"
     return device
 

@@ -56,19 +56,21 @@ class Benchmark:
         gold = [*self._dev, *self._test]
         text, words = self._scratch / "raw.txt", _TEXT_COPIES * sum(map(len, gold))
         text.write_text("\n\n".join(_TEXT_COPIES * list(raw_paragraphs(gold))), encoding="utf-8")
-        ours = Side("elit_bert", ["text", text])
+        ours, command = (Side("elit_bert", [timer, text]) for timer in ("text", "command"))
         peer = Side("spacy", ["text", self._arguments.spacy_model, text])
         rounds = [
-            (ours.run(1), peer.run(1), ours.run(self._cores))
+            (ours.run(1), peer.run(1), command.run(1), command.run(self._cores))
             for _ in range(self._arguments.repeats)
         ]
-        alone, of_peer, on_all = zip(*rounds, strict=True)
+        alone, of_peer, on_one, on_all = zip(*rounds, strict=True)
         rate, peer_rate = (words / _median(runs, "cpu_seconds") for runs in (alone, of_peer))
-        gain = _median(alone, "seconds") / _median(on_all, "seconds")
+        gain = _median(on_one, "seconds") / _median(on_all, "seconds")
         print("raw text, in words a CPU second on one core:")
         print(f"  ours: {rate:,.0f}, {rate / peer_rate:.2f} times the peer")
         print(f"  peer: {peer_rate:,.0f}")
-        print(f"  ours on {self._cores} cores is {gain:.2f} times as fast as on one", flush=True)
+        print(
+            f"  `predict` on {self._cores} cores is {gain:.2f} times as fast as on one", flush=True
+        )
 
     def transition(self) -> None:
         for beam in (1, 32):

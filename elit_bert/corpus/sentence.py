@@ -54,6 +54,9 @@ class Token:
     probabilities: dict[str, Any] | None = field(default=None, compare=False)  # by column
     other: tuple[tuple[str, str], ...] = ()  # a column file's further columns: names and values
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Token, _token_values(self)  # Workers get it several times as fast as by its slots.
+
     def has(self, column: str) -> bool:
         return getattr(self, column) not in (BLANK, None, ())
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from elit_bert.errors import InputError
+from elit_bert.models.description import WEIGHTS_FILE
 from elit_bert.models.runtime import Runtime
 from elit_bert.parallel.processes import PerProcess
+from elit_bert.storage.arrays import stored_checksum
 
 _MODELS_KEPT = 8  # A pool sends the model again with every piece of work.
 
@@ -22,6 +24,10 @@ class Origin(NamedTuple):
 
     def open(self) -> Any:
         return _opened(self).get(self._open_afresh)
+
+    def is_unchanged(self) -> bool:
+        weights = self.folder / WEIGHTS_FILE
+        return weights.is_file() and stored_checksum(weights) == self.checksum
 
     def _open_afresh(self) -> Any:
         model = self.load(self.folder, self.runtime, self.bert, self.int8)

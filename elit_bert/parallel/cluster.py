@@ -1,17 +1,15 @@
-"""Spread calls over Dask workers, and get their results in order."""
+"""Spread calls over workers, and get their results in order."""
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from elit_bert.errors import ElitBertError, InputError
+from elit_bert.parallel.calls import Answer
 from elit_bert.parallel.threads import usable_cpus
-
-if TYPE_CHECKING:
-    from elit_bert.parallel.dispatcher import Dispatcher
 
 log = logging.getLogger(__name__)
 
@@ -19,28 +17,41 @@ _CALLS_A_WORKER = 2  # under way, so that none waits and the input still streams
 _CONNECT_SECONDS = 20
 
 
+class Pool(Protocol):
+    """Dask's workers, or forks of this process."""
+
+    @property
+    def workers(self) -> Sized: ...
+
+    def submit(
+        self, function: str, arguments: tuple[Any, ...], threads: int | None, /
+    ) -> Future[Answer]: ...
+
+    def result(self, answer: Future[Answer]) -> Answer: ...
+
+
 class Cluster:
-    def __init__(self, dispatcher: "Dispatcher", threads: int | None, is_local: bool) -> None:
-        self._dispatcher, self._threads, self.is_local = dispatcher, threads, is_local
+    def __init__(self, pool: Pool, threads: int | None, is_local: bool) -> None:
+        self._pool, self._threads, self.is_local = pool, threads, is_local
 
     def map(
         self, function: str, work: Iterable[Any], *arguments: Any, at_once: bool = False
     ) -> Iterator[Any]:
-        """Yield `function(*arguments, item)` for each item. A dead worker's call is repeated.
+        """Yield `function(*arguments, item)` for each item.
 
         `function` is `module:name`. `at_once` suits few calls of very different lengths.
         """
         waiting: deque[Future[Any]] = deque()
         for item in work:
-            waiting.append(self._dispatcher.submit(function, (*arguments, item), self._threads))
-            limit = _CALLS_A_WORKER * max(1, len(self._dispatcher.workers))
+            waiting.append(self._pool.submit(function, (*arguments, item), self._threads))
+            limit = _CALLS_A_WORKER * max(1, len(self._pool.workers))
             if not at_once and len(waiting) >= limit:
                 yield self._collect(waiting.popleft())
         while waiting:
             yield self._collect(waiting.popleft())
 
     def _collect(self, answer: Future[Any]) -> Any:
-        result, warnings = self._dispatcher.result(answer)
+        result, warnings = self._pool.result(answer)
         for warning in warnings:
             log.warning("%s", warning)
         return result

@@ -1,38 +1,30 @@
 """A Dask worker's side of a call: it takes one at a time, and computes it on all its cores."""
 
-import logging
 import os
 import sys
 import threading
-from logging.handlers import BufferingHandler
-from pkgutil import resolve_name
-from typing import Any
 
 from distributed import get_worker
 from distributed.protocol.pickle import loads
 
+from elit_bert.parallel.calls import Answer, call_by_name
 from elit_bert.parallel.threads import release_memory, set_threads, usable_cpus
 
 _AT_WORK = threading.Lock()
 
 
-def execute(function: str, arguments: bytes, threads: int | None) -> tuple[Any, list[str]] | None:
-    """The result, with the warnings that the user should see; None if another call is running.
+def execute(function: str, arguments: bytes, threads: int | None) -> Answer | None:
+    """None if another call is running.
 
     `function` is `module:name`. It and the arguments stay packed until the threads are set, since
     unpacking them may import a runtime.
     """
     if not _AT_WORK.acquire(blocking=False):
         return None
-    logger, warnings = logging.getLogger("elit_bert"), BufferingHandler(10**9)
-    warnings.setLevel(logging.WARNING)
-    logger.addHandler(warnings)
     try:
         _use_cores(threads or min(get_worker().state.nthreads, usable_cpus()))
-        result = resolve_name(function)(*loads(arguments))
-        return result, [record.getMessage() for record in warnings.buffer]
+        return call_by_name(function, loads(arguments))
     finally:
-        logger.removeHandler(warnings)
         release_memory()  # Dask pauses a worker by its resident memory.
         _AT_WORK.release()
 

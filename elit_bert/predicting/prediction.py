@@ -1,7 +1,7 @@
 """A pipeline at work on files."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -14,14 +14,24 @@ from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.sources import Source, source_paths
 from elit_bert.corpus.text_input import TextInput
 from elit_bert.errors import InputError
+from elit_bert.inputs.bert.files import weight_files
+from elit_bert.models.description import WEIGHTS_FILE
+from elit_bert.models.model import Model
 from elit_bert.models.options import Options
 from elit_bert.models.pipeline import Pipeline
 from elit_bert.models.streaming import Item, keep_span_labels, number_items
 from elit_bert.parallel.cluster import open_cluster
+from elit_bert.parallel.forks import may_fork, open_forks
 from elit_bert.parallel.shards import Shard
-from elit_bert.predicting.remote import RemotePipeline
+from elit_bert.parallel.threads import thread_count
+from elit_bert.predicting.remote import ForkedPipeline, RemotePipeline
 
 log = logging.getLogger(__name__)
+
+# A small model spends up to half of its time in Python, which only processes can share out. A
+# large one does well on threads, and a copy in each fork would take much memory.
+_MOST_MODEL_BYTES_FOR_FORKS = 128_000_000
+_LEAST_INPUT_BYTES_FOR_FORKS = 50_000  # about a chunk of raw text
 
 
 class Workers(NamedTuple):
@@ -74,6 +84,29 @@ class Prediction:
                 self.pipeline = RemotePipeline(self.pipeline.models, cluster, runtime, device)
             yield
 
+    @contextmanager
+    def on_workers_or_forks(self) -> Iterator[None]:
+        """Forks suit a job that ends with this block, as a caller's stream may not."""
+        if not self._gains_by_forks():
+            with self.on_workers():
+                yield
+            return
+        with open_forks(thread_count()) as forks:
+            self.pipeline = ForkedPipeline(self.pipeline.models, forks, "onnx", "cpu")
+            yield
+
+    def _gains_by_forks(self) -> bool:
+        models = self.pipeline.models
+        return (
+            (self.workers.scheduler, self.workers.number) == (None, None)
+            and thread_count() > 1
+            and may_fork()
+            and all(model.runtime.device_type == "cpu" for model in models)
+            and _total_bytes(source_paths(self.source)) >= _LEAST_INPUT_BYTES_FOR_FORKS
+            and all(model.origin.is_unchanged() for model in models)  # A fork opens them again.
+            and sum(map(_model_bytes, models)) <= _MOST_MODEL_BYTES_FOR_FORKS
+        )
+
     def stretch(self, source: Source, shard: Shard | None) -> Stretch:
         if shard is None:
             return Stretch()
@@ -100,3 +133,12 @@ class Prediction:
         assume = self.pipeline.models[-1].description.corpus_format
         items = self.input.read(source, self.pipeline.reads_text, assume)
         return number_items(keep_span_labels(items, set(self.pipeline.columns)))
+
+
+def _model_bytes(model: Model) -> int:
+    bert = model.sources.bert
+    return _total_bytes([model.folder / WEIGHTS_FILE, *(weight_files(bert.folder) if bert else ())])
+
+
+def _total_bytes(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_size for file in files if file.is_file())

@@ -1,8 +1,8 @@
-"""A pipeline whose chunks Dask workers process. They read its models from the same folders."""
+"""A pipeline whose chunks workers process. They read its models from the same folders."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,16 @@ class RemotePipeline(Pipeline):
     def spread(self, step: str, work: Iterable[Any], *arguments: Any) -> Iterator[Sentence]:
         done = self._cluster.map(f"{__name__}:run_step", work, self._recipe, step, *arguments)
         return chain.from_iterable(done)
+
+
+class ForkedPipeline(RemotePipeline):
+    """A lone chunk stays in this process, where it has all the threads."""
+
+    def spread(self, step: str, work: Iterable[Any], *arguments: Any) -> Iterator[Sentence]:
+        work = iter(work)
+        first = list(islice(work, 2))
+        spread = RemotePipeline.spread if len(first) > 1 else Pipeline.spread
+        yield from spread(self, step, chain(first, work), *arguments)
 
 
 def run_step(recipe: tuple[tuple[_Place, ...], str, str], step: str, *arguments: Any) -> Any:

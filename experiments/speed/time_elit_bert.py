@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -35,6 +36,15 @@ def text(file: str) -> Report:
             "seconds": time.perf_counter() - started,
             "cpu_seconds": time.process_time() - cpu_started,
         }
+
+
+def command(file: str) -> Report:
+    """The same through `elit-bert predict`, with its start."""
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = ["predict", file, "-o", f"{scratch}/parsed.conllu", "--device", "cpu"]
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "elit_bert", *arguments], check=True)
+        return {"seconds": time.perf_counter() - started}
 
 
 def parse(
