@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from itertools import accumulate, repeat
+from itertools import accumulate, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -53,9 +53,6 @@ class Token:
     conll09: tuple[str, ...] = ()  # the whole row, for the columns that have no attribute
     probabilities: dict[str, Any] | None = field(default=None, compare=False)  # by column
     other: tuple[tuple[str, str], ...] = ()  # a column file's further columns: names and values
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Token, _token_values(self)  # Workers get it several times as fast as by its slots.
 
     def has(self, column: str) -> bool:
         return getattr(self, column) not in (BLANK, None, ())
@@ -310,6 +307,18 @@ class Sentence:
         opening = " ".join(token.form for token in self.tokens[:6])
         opening = opening[:80] + (" ..." if len(self) > 6 or len(opening) > 80 else "")
         return f'{place}sentence {names[0] + " " if names else ""}"{opening}"'
+
+
+_values_after_tokens = attrgetter(*(each.name for each in fields(Sentence)[1:]))
+
+
+def reduce_to_values(sentence: Sentence) -> tuple[Any, ...]:
+    """For a pickler. Rows of values travel several times as fast as objects."""
+    return _from_values, (list(map(_token_values, sentence)), *_values_after_tokens(sentence))
+
+
+def _from_values(rows: Iterable[tuple[Any, ...]], *values: Any) -> Sentence:
+    return Sentence(list(starmap(Token, rows)), *values)
 
 
 def span_columns(sentences: Sequence[Sentence]) -> list[str]:

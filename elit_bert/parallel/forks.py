@@ -1,5 +1,6 @@
 """Workers that are forks of this process. They start at once, and need no Dask."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -17,6 +18,7 @@ from elit_bert.parallel.cluster import Cluster
 from elit_bert.parallel.threads import set_threads
 
 _MOST_FORKS = 8  # One process reads and writes for them all, and keeps up with about this many.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # A chunk makes as many, and no cycles.
 
 
 def may_fork() -> bool:
@@ -60,6 +62,8 @@ def open_forks(threads: int) -> Iterator[Cluster]:
 def _start(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent reports it, and ends its forks.
     set_threads(threads)
+    gc.freeze()  # Collecting would copy the parent's pages.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     logger = logging.getLogger("elit_bert")  # Its warnings go back with each answer.
     logger.handlers, logger.propagate = [], False
     threading.Thread(target=_end_with_parent, daemon=True).start()

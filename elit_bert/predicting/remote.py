@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from typing import Any
 
-from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sentence import Sentence, reduce_to_values
 from elit_bert.errors import InputError
 from elit_bert.loading import load_model
 from elit_bert.models.description import WEIGHTS_FILE
@@ -15,6 +16,8 @@ from elit_bert.models.pipeline import Pipeline
 from elit_bert.parallel.cluster import Cluster
 from elit_bert.runtimes import open_runtime, worker_device
 from elit_bert.storage.cache import file_digest
+
+ForkingPickler.register(Sentence, reduce_to_values)
 
 # Folder, BERT if it has moved, int8, and the weights' digest, since a worker outlives a job.
 _Place = tuple[Path, str | None, bool, str]
