@@ -54,7 +54,8 @@ def _parsing(study: Study) -> list[Claim]:
             "Beside BERT, word vectors still help English graphs",
             "§4.3, Table 5",
             "Here the paper finds + BERT better than \\ BERT, in and out of domain. The gap is "
-            "in LF.",
+            "in LF. Enhanced UD, the stand-in, favours + BERT, since many of its labels name a "
+            "word of the sentence (see Figure 7).",
             _checks(english, _ADDED_OVER_REPLACED, "lf"),
         ),
         Claim(

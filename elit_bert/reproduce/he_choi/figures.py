@@ -174,11 +174,17 @@ def figure7(study: Study, jobs: Sequence[Job]) -> list[Block]:
     if not panels:
         return _not_drawn(study, jobs)
     plots.draw_label_gaps(_path(study, "figure7"), panels)
-    note = (
+    notes = [
         f"The figure has the {_TOP_LABELS} labels that gain most and the {_TOP_LABELS} that gain "
         f"least, among those with at least {_MIN_LABEL_EDGES} gold edges."
-    )
-    return _shown(study, "figure7", jobs, "The gain of BERT by label", [note])
+    ]
+    if not dataset.is_papers_own:
+        notes.append(
+            "Many enhanced UD labels name a preposition or a conjunction, as obl:by does, and the "
+            "paper's labels do not. The Baseline reads that word's lemma, while \\ BERT must "
+            "recover it from BERT's vectors."
+        )
+    return _shown(study, "figure7", jobs, "The gain of BERT by label", notes)
 
 
 def _label_scores(results: Sequence[Result], test: str) -> dict[str, float]:
