@@ -111,7 +111,8 @@ def _tagging(study: Study) -> list[Claim]:
             "BERT-large tags no better or worse than BERT-base",
             "§4.1, Table 3a",
             "The paper finds no significant difference between the two. The gap is large minus "
-            "base, on all words, and should be small.",
+            "base, on all words, and should be small. Both are read at their last layer, where "
+            "BERT-large keeps less of a word's tag.",
             _checks(with_large, sizes, "xpos"),
             is_small,
         ),
