@@ -83,8 +83,14 @@ def average_attention(model: "Model", splits: Splits) -> Panel:
     return Panel(weights=_rounded(weights), sentences=len(chosen))
 
 
-def example_attention(model: "Model", _: Splits) -> Panel:
-    (tagged,) = model.predict([CHINESE_EXAMPLE])
+def chinese_example(train: Iterable[Sentence]) -> list[str]:
+    """UD Chinese GSD 1.4 has ASCII punctuation, so its taggers do not know the paper's stop."""
+    *words, stop = CHINESE_EXAMPLE
+    return [*words, stop if any(stop in sentence.forms for sentence in train) else "."]
+
+
+def example_attention(model: "Model", splits: Splits) -> Panel:
+    (tagged,) = model.predict([chinese_example(splits.parts["train"])])
     weights = _rounded(_attention(model, tagged))
     return Panel(words=tagged.forms, tags=[token.xpos for token in tagged], weights=weights)
 

@@ -40,8 +40,9 @@ def _path(study: Study, key: str) -> Path:
 def _shown(
     study: Study, key: str, jobs: Sequence[Job], description: str, remarks: Sequence[Text] = ()
 ) -> list[Block]:
-    """The picture that was drawn, and the notes on it."""
-    results = study.finished(jobs).values()
+    """The picture that was drawn, and the notes on it. An exhibit may show only some runs."""
+    in_panels = [result for _, result, _ in _stored_panels(study, key, jobs)]
+    results = in_panels or list(study.finished(jobs).values())
     notes: list[Text] = [*skip_reasons(study, jobs), *remarks]
     if any(result.is_outdated for result in results):
         notes.insert(0, "‡ This figure shows models of an earlier release.")
@@ -105,7 +106,10 @@ def figure4(study: Study, jobs: Sequence[Job]) -> list[Block]:
     plots.draw_sentence_attention(_path(study, "figure4"), panels[0][2].words, taggers)
     notes = ["The paper's section 5.1 once says Flair for fastText."]
     if not jobs[0].recipe.dataset.is_papers_own:
-        notes.append("The example is in simplified script, and UD Chinese GSD in traditional.")
+        notes.append(
+            "The example is in simplified script, and UD Chinese GSD in traditional. Its full stop "
+            "is written as the training data writes it."
+        )
     return _shown(study, "figure4", jobs, "Attention in one Chinese sentence", notes)
 
 
