@@ -16,9 +16,9 @@ from elit_bert.errors import UnavailableError
 from elit_bert.models.model import Model
 from elit_bert.reproduce import datasets
 from elit_bert.reproduce.catalog import EXPERIMENTS
-from elit_bert.reproduce.he_choi.exhibits import CHINESE_EXAMPLE
+from elit_bert.reproduce.he_choi.exhibits import CHINESE_EXAMPLE, chinese_example
 from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES, QUICK
-from elit_bert.reproduce.report.plots import CHINESE_FONT
+from elit_bert.reproduce.report.plots import CHINESE_FONT, draw_sentence_attention
 from elit_bert.reproduce.running.trivial import predict_trivially
 from elit_bert.reproduce.study import Study
 from elit_bert.tasks.catalog import preset_config
@@ -214,6 +214,15 @@ def test_a_damaged_result_is_refused_by_name(tiny_profile, tmp_path, capsys):
     path.write_text(json.dumps({"format_version": 1}))
     assert main(["reproduce", "--report-only"]) == 2
     assert f"{path.name} is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+@pytest.mark.parametrize("stop", ["。", "."])
+def test_figure_4_has_and_draws_the_full_stop_of_the_training_data(stop, tmp_path):
+    words = chinese_example([elit_bert.Sentence.from_forms(["好", stop])])
+    assert words == [*CHINESE_EXAMPLE[:-1], stop]
+    weights = [[0.5] * len(words)] * len(words)
+    draw_sentence_attention(tmp_path / "figure.png", words, {"": (["NN"] * len(words), weights)})
 
 
 def test_the_font_has_every_glyph_of_figure_4():

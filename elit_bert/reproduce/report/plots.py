@@ -64,7 +64,10 @@ def draw_sentence_attention(
     font, places = FontProperties(fname=CHINESE_FONT, size=11), range(1, len(words) + 1)
     for axes, (title, (tags, weights)) in zip(panels, taggers.items(), strict=True):
         image = _heat(axes, title, weights, 1)
-        axes.set_yticks(places, words, fontproperties=font)
+        axes.set_yticks(places, words)
+        for label in axes.get_yticklabels():
+            if not label.get_text().isascii():  # The Chinese font has no ASCII.
+                label.set_fontproperties(font)
         axes.set_xticks(places, tags, rotation=90, parse_math=False)
         axes.set_xlabel("word attended to, by its predicted tag")
     figure.colorbar(image, ax=panels, shrink=0.6, label="weight")
