@@ -313,7 +313,7 @@ _values_after_tokens = attrgetter(*(each.name for each in fields(Sentence)[1:]))
 
 
 def reduce_to_values(sentence: Sentence) -> tuple[Any, ...]:
-    """For a pickler. Rows of values travel several times as fast as objects."""
+    """For a pickler. Rows of values travel faster than objects."""
     return _from_values, (list(map(_token_values, sentence)), *_values_after_tokens(sentence))
 
 

@@ -38,11 +38,15 @@ def _path(study: Study, key: str) -> Path:
 
 
 def _shown(
-    study: Study, key: str, jobs: Sequence[Job], description: str, remarks: Sequence[Text] = ()
+    study: Study,
+    key: str,
+    jobs: Sequence[Job],
+    description: str,
+    remarks: Sequence[Text] = (),
+    panels: Sequence[tuple[Job, Result, Panel]] = (),
 ) -> list[Block]:
-    """The picture that was drawn, and the notes on it. An exhibit may show only some runs."""
-    in_panels = [result for _, result, _ in _stored_panels(study, key, jobs)]
-    results = in_panels or list(study.finished(jobs).values())
+    """The picture that was drawn, and the notes on it. An exhibit's panels may lack some runs."""
+    results = [result for _, result, _ in panels] or list(study.finished(jobs).values())
     notes: list[Text] = [*skip_reasons(study, jobs), *remarks]
     if any(result.is_outdated for result in results):
         notes.insert(0, "‡ This figure shows models of an earlier release.")
@@ -96,7 +100,7 @@ def figure3(study: Study, jobs: Sequence[Job]) -> list[Block]:
         f"{len(panel.weights)} words. The accuracy is {result.tests[IN_DOMAIN].scores['xpos']:.2f}."
         for job, result, panel in panels
     ]
-    return _shown(study, "figure3", jobs, "Average attention of each tagger", notes)
+    return _shown(study, "figure3", jobs, "Average attention of each tagger", notes, panels)
 
 
 def figure4(study: Study, jobs: Sequence[Job]) -> list[Block]:
@@ -110,7 +114,7 @@ def figure4(study: Study, jobs: Sequence[Job]) -> list[Block]:
             "The example is in simplified script, and UD Chinese GSD in traditional. Its full stop "
             "is written as the training data writes it."
         )
-    return _shown(study, "figure4", jobs, "Attention in one Chinese sentence", notes)
+    return _shown(study, "figure4", jobs, "Attention in one Chinese sentence", notes, panels)
 
 
 def _test_title(result: Result, dataset: Dataset, test: str) -> str:
@@ -163,7 +167,7 @@ def figure6(study: Study, jobs: Sequence[Job]) -> list[Block]:
             "label, PSD's CRIT."
         ),
     ]
-    return _shown(study, "figure6", jobs, "Two parsers' graphs of one sentence", notes)
+    return _shown(study, "figure6", jobs, "Two parsers' graphs of one sentence", notes, panels)
 
 
 def figure7(study: Study, jobs: Sequence[Job]) -> list[Block]:
