@@ -27,6 +27,7 @@ class BertSource(BaseModel):
     revision: str | None
     digest: str
     tokenizer_digest: str | None = None  # None where words are split as in format 1
+    is_included: bool = False  # in the model's folder
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> "BertSource":
@@ -35,6 +36,7 @@ class BertSource(BaseModel):
             revision=checkpoint.revision,
             digest=checkpoint.digest,
             tokenizer_digest=checkpoint.tokenizer_digest,
+            is_included=checkpoint.is_included,
         )
 
 

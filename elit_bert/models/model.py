@@ -22,6 +22,7 @@ from elit_bert.models.streaming import Annotator
 from elit_bert.storage.arrays import load_arrays, save_arrays
 from elit_bert.storage.atomic import write_json
 from elit_bert.storage.cache import digest
+from elit_bert.storage.compact import expanded
 
 
 class Model(Annotator):
@@ -105,7 +106,7 @@ class Model(Annotator):
         try:
             if notes is not None and notes != self._meaning():
                 raise ValueError("they were trained with other labels or vocabularies")
-            self.set_weights(arrays)
+            self.set_weights(expanded(arrays))
         except (KeyError, ValueError) as error:
             raise InputError(
                 f"{folder / WEIGHTS_FILE} does not fit {DESCRIPTION_FILE}: {error}"

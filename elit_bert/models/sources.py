@@ -1,28 +1,36 @@
 """The frozen parts that a model reads: static vectors, Flair's character models, and BERT."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.config import InputConfig
 from elit_bert.errors import InputError
+from elit_bert.inputs.bert.architecture import CONFIG
 from elit_bert.inputs.bert.checkpoint import Checkpoint, find_checkpoint
 from elit_bert.inputs.bert.embedder import BertEmbedder
+from elit_bert.inputs.bert.files import TOKENIZER_CONFIG, WEIGHT_FILES, WHOLE_TOKENIZER
 from elit_bert.inputs.bert.views import View, parse_view
 from elit_bert.inputs.embedder import Embedder
 from elit_bert.inputs.flair.embedder import FlairEmbedder
 from elit_bert.inputs.flair.files import DIRECTIONS, CharModel, open_char_model
 from elit_bert.inputs.static.vectors import INDEX_FILE, TABLE_FILE, StaticVectors, open_vectors
-from elit_bert.models.description import Description
+from elit_bert.models.description import BertSource, Description
 from elit_bert.models.runtime import Runtime
 from elit_bert.storage.atomic import link_or_copy
 
 _FLAIR_FILES = {direction: f"flair-{direction}.safetensors" for direction in DIRECTIONS}
-SOURCE_FILES = (TABLE_FILE, INDEX_FILE, *_FLAIR_FILES.values())
+ENCODER_FOLDER = "included-encoder"
+ENCODER_FILES = (CONFIG, TOKENIZER_CONFIG, WHOLE_TOKENIZER, WEIGHT_FILES[0])
+SOURCE_FILES = (
+    *(TABLE_FILE, INDEX_FILE, *_FLAIR_FILES.values()),
+    *(f"{ENCODER_FOLDER}/{name}" for name in ENCODER_FILES),
+)
 
 
 class Sources(NamedTuple):
-    """A model's folder holds its own copy of all but BERT."""
+    """A model's folder holds its own copy of all but BERT, and of a BERT that is included."""
 
     static: StaticVectors | None
     flair: Sequence[CharModel]
@@ -40,17 +48,7 @@ class Sources(NamedTuple):
     @classmethod
     def of_model(cls, description: Description, folder: Path, bert: str | None) -> "Sources":
         """`bert` says where the model's encoder is now, if it has moved."""
-        checkpoint = None
-        if source := description.bert:
-            name, revision = (bert, None) if bert else (source.name, source.revision)
-            checkpoint = find_checkpoint(name, revision, format1=source.tokenizer_digest is None)
-            found = (checkpoint.digest, checkpoint.tokenizer_digest)
-            if found != (source.digest, source.tokenizer_digest):
-                version = f", revision {source.revision}" if source.revision else ""
-                raise InputError(
-                    f"{checkpoint.name} is not the BERT that {folder} was trained with "
-                    f"({source.name}{version}): its files differ"
-                )
+        checkpoint = _find_bert(description.bert, folder, bert) if description.bert else None
         flair = []
         for direction, expected in zip(DIRECTIONS, description.flair_digests, strict=False):
             flair.append(open_char_model(folder / _FLAIR_FILES[direction], direction))
@@ -80,6 +78,28 @@ class Sources(NamedTuple):
         for model in self.flair:
             if not (target := folder / _FLAIR_FILES[model.direction]).exists():
                 link_or_copy(model.path, target)
+        if self.bert and self.bert.is_included:
+            for name in ENCODER_FILES:
+                if not (target := folder / ENCODER_FOLDER / name).exists():
+                    link_or_copy(self.bert.folder / name, target)
+
+
+def _find_bert(source: BertSource, folder: Path, moved: str | None) -> Checkpoint:
+    name, revision = (moved, None) if moved else (source.name, source.revision)
+    if source.is_included:  # `moved` is then meant for another model of the pipeline.
+        name = str(folder.resolve() / ENCODER_FOLDER)
+        if missing := [file for file in ENCODER_FILES if not Path(name, file).is_file()]:
+            raise InputError(f"the model in {folder} lacks {ENCODER_FOLDER}/{missing[0]}")
+    found = find_checkpoint(name, revision, format1=source.tokenizer_digest is None)
+    if (found.digest, found.tokenizer_digest) != (source.digest, source.tokenizer_digest):
+        version = f", revision {source.revision}" if source.revision else ""
+        raise InputError(
+            f"{found.name} is not the BERT that {folder} was trained with "
+            f"({source.name}{version}): its files differ"
+        )
+    if source.is_included:
+        return replace(found, name=source.name, revision=source.revision, is_included=True)
+    return found
 
 
 def bert_views(inputs: InputConfig, checkpoint: Checkpoint) -> list[View]:

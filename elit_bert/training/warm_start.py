@@ -28,11 +28,13 @@ class WarmStart:
         """`config` was made from the model's own; `inputs.bert` may say where BERT has moved."""
         if out.exists() and out.samefile(folder):
             raise InputError(f"--out must differ from --init, so that {folder} stays as it is")
-        before, now = read_description(folder).config.inputs, config.inputs
+        earlier = read_description(folder)
+        before, now = earlier.config.inputs, config.inputs
         for name in ("vectors", "flair_forward", "flair_backward"):
             if getattr(before, name) != getattr(now, name):
                 raise InputError(f"--init keeps the inputs of {folder}; inputs.{name} differs")
-        if (before.bert == "none") != (now.bert == "none"):
+        may_move = earlier.bert and not earlier.bert.is_included and now.bert != "none"
+        if now.bert != before.bert and not may_move:
             raise InputError(f"--init keeps the inputs of {folder}; inputs.bert differs")
         model = load_model(folder, runtime, None if now.bert == before.bert else now.bert)
         if not isinstance(model, NetworkModel):

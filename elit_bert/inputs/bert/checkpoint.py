@@ -29,6 +29,7 @@ class Checkpoint:
     digest: str  # of the content, so that a copy elsewhere shares the cache
     tokenization: Tokenization | None  # None splits words as format 1 of model folders did.
     tuned: TunedLayers = field(default_factory=lambda: TunedLayers({}))  # replace the files'
+    is_included: bool = False  # in a model's folder, where `name` only says what it was made from
 
     @property
     def tokenizer_digest(self) -> str | None:

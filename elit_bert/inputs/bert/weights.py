@@ -14,6 +14,7 @@ from elit_bert.inputs.bert.checkpoint import Checkpoint
 from elit_bert.inputs.bert.files import weight_files
 from elit_bert.storage.atomic import atomic_path
 from elit_bert.storage.cache import cache_folder, file_digest
+from elit_bert.storage.compact import SCALES, expanded
 from elit_bert.storage.torch_file import read_torch_file
 
 WORDS, TYPES = "word_embed.0.weight", "token_type_embed.0.weight"
@@ -55,39 +56,54 @@ def loading_weights(checkpoint: Checkpoint) -> Iterator[None]:
 
 
 def read_embeddings(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-    names, weights = dict(_EMBEDDING_NAMES), {}
-    if checkpoint.embedding_size != checkpoint.size:
-        names |= _PROJECTION_NAMES
-    if not checkpoint.family.has_token_types:
-        del names[TYPES]
-        weights[TYPES] = np.zeros((1, checkpoint.embedding_size), np.float32)
-    weights |= _read(checkpoint, names)
+    weights = _read(checkpoint, _embedding_names(checkpoint))
+    weights.setdefault(TYPES, np.zeros((1, checkpoint.embedding_size), np.float32))
     weights[POSITIONS] = weights[POSITIONS][checkpoint.first_position :]
     return weights
 
 
 def read_layer(checkpoint: Checkpoint, layer: int) -> dict[str, np.ndarray]:
     """`layer` counts from 0, and the names are those within it."""
-    if tuned := checkpoint.tuned.layer(layer):
-        return tuned
+    return checkpoint.tuned.layer(layer) or _read(checkpoint, _layer_names(layer))
+
+
+def read_untuned(checkpoint: Checkpoint, depth: int) -> dict[str, np.ndarray]:
+    """All that the lowest `depth` layers take from the files, under BERT's own names."""
+    names = [*_embedding_names(checkpoint).values()]
+    for layer in range(depth):
+        names += [] if checkpoint.tuned.layer(layer) else _layer_names(layer).values()
+    return _read(checkpoint, dict(zip(names, names, strict=True)))
+
+
+def _embedding_names(checkpoint: Checkpoint) -> dict[str, str]:
+    names = dict(_EMBEDDING_NAMES)
+    if checkpoint.embedding_size != checkpoint.size:
+        names |= _PROJECTION_NAMES
+    if not checkpoint.family.has_token_types:
+        del names[TYPES]
+    return names
+
+
+def _layer_names(layer: int) -> dict[str, str]:
     names = {}
     for ours, theirs in _LAYER_NAMES.items():
         kinds = ("gamma", "beta") if ours.endswith("layer_norm") else ("weight", "bias")
         for our_kind, their_kind in zip(kinds, ("weight", "bias"), strict=True):
             names[f"{ours}.{our_kind}"] = f"encoder.layer.{layer}.{theirs}.{their_kind}"
-    return _read(checkpoint, names)
+    return names
 
 
 def _read(checkpoint: Checkpoint, names: dict[str, str]) -> dict[str, np.ndarray]:
     wanted, found = {theirs: ours for ours, theirs in names.items()}, {}
+    wanted |= {theirs + SCALES: ours + SCALES for ours, theirs in names.items()}
     for path in map(_as_safetensors, weight_files(checkpoint.folder)):
         with safe_open(path, framework="np") as stored:
             for key in list(stored.keys()):
                 if ours := wanted.get(_plain_name(key, checkpoint)):
-                    found[ours] = stored.get_tensor(key).astype(np.float32, copy=False)
+                    found[ours] = stored.get_tensor(key)
     if missing := [theirs for ours, theirs in names.items() if ours not in found]:
         raise ValueError(f"{missing[0]} is missing")
-    return found
+    return {name: array.astype(np.float32, copy=False) for name, array in expanded(found).items()}
 
 
 def _as_safetensors(path: Path) -> Path:
