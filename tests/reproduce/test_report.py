@@ -9,14 +9,16 @@ from pathlib import Path
 import pytest
 
 from elit_bert.cli.main import main
-from elit_bert.reproduce.he_choi import tables
+from elit_bert.reproduce.he_choi import figures, tables
+from elit_bert.reproduce.he_choi.exhibits import Exhibit, Panel
 from elit_bert.reproduce.profiles import CPU
 from elit_bert.reproduce.report.document import Grid, Notes, to_html, to_text
 from elit_bert.reproduce.report.pages import write_report
 from elit_bert.reproduce.report.table_files import write_tables
 from elit_bert.reproduce.report.text import Number, as_markdown
 from elit_bert.reproduce.study import Study
-from tests.reproduce.made_up import fill
+from elit_bert.storage.cache import digest
+from tests.reproduce.made_up import counts, fill, result
 from tests.reproduce.reading import cells, compile_latex, csv_rows, needs_latex, section
 from tests.support import ROOT
 
@@ -156,6 +158,20 @@ def test_outdated_and_current_results_never_meet_in_a_mean_a_gain_or_a_figure(tm
     assert syntax["Verdict"] == "no verdict: fewer than three seeds; from 1 of 4 gaps"
     assert (graphs["Ours (95% interval)"], graphs["Verdict"]) == ("", "not run")
     assert "![" not in section("Figure 5", page)
+
+
+@pytest.mark.parametrize(("still_rising", "is_marked"), [(None, True), (False, False)])
+def test_a_figure_is_marked_as_outdated_only_for_the_runs_that_it_shows(
+    still_rising, is_marked, tmp_path
+):
+    study = Study(CPU, tmp_path)
+    jobs = shown, absent = figures.graph_jobs(study, [CPU.corpora.ablation], [1])
+    study.store(shown, result(shown, counts(0.8, 1), still_rising))
+    study.store(absent, result(absent, counts(0.8, 1), still_rising=None))
+    panel = Panel(words=["Dogs", "bark"], edges=[(2, 1, "nsubj")])
+    Exhibit(fingerprint=digest([""]), panels={shown.name: panel}).write(study.path("figure6"))
+    text = to_text(figures.figure6(study, jobs))
+    assert "model-labelled" in text and ("‡" in text) == is_marked
 
 
 def test_the_results_pages_are_the_report_of_the_recorded_run(tmp_path):
