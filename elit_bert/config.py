@@ -140,6 +140,7 @@ class TrainingConfig(_Section):
     clip: Annotated[float, Field(ge=0)] = 0.0
     schedule: Literal["linear", "exponential", "stepwise", "plateau"] = "linear"
     warmup: Rate = 0.03
+    warmup_steps: Natural = 0
     decay: Annotated[float, Field(gt=0, le=1)] = 0.75
     decay_steps: Positive = 5000
     decay_epochs: Annotated[float, Field(ge=0)] = 0.0

@@ -16,6 +16,17 @@ def learning_rate(
     epoch_steps: int,
 ) -> float:
     """`progress` runs from 0 to 1; a run bounded by time goes through the schedule faster."""
+    warmth = min(1, (progress * steps + 1) / config.warmup_steps) if config.warmup_steps else 1
+    return warmth * _scheduled_rate(config, progress, dev_scores, steps, epoch_steps)
+
+
+def _scheduled_rate(
+    config: TrainingConfig,
+    progress: float,
+    dev_scores: Sequence[float],
+    steps: int,
+    epoch_steps: int,
+) -> float:
     if config.schedule in ("exponential", "stepwise"):
         decays = progress * steps / (config.decay_epochs * epoch_steps or config.decay_steps)
         decays = decays if config.schedule == "exponential" else int(decays + 1e-9)

@@ -89,6 +89,12 @@ def test_the_schedules():
     )
 
 
+def test_any_schedule_can_begin_with_a_warm_up():
+    config = TrainingConfig(learning_rate=1, schedule="stepwise", decay_steps=500, warmup_steps=10)
+    rates = [learning_rate(config, step / 1000, [], 1000, 1) for step in (0, 4, 9, 10, 500)]
+    assert rates == pytest.approx([0.1, 0.5, 1, 1, 0.75])
+
+
 @pytest.mark.parametrize("epoch_steps", [700, 59_000])
 def test_the_transition_parsers_rate_ends_alike_on_any_corpus(epoch_steps):
     config = preset_config("transition", "paper").training
