@@ -42,13 +42,11 @@ _CPU_PARSER = _CPU | {
     "head.label_size": 48,
     "head.dropout": 0.15,
 }
-_CPU_GRAPH = _CPU_PARSER | {
-    "head.loss_mean": "word",
-    "head.edge_bias": -3.0,
-    # The first updates move all edge scores one way. At the full rate, a long sentence then has a
-    # gradient a thousand times the usual, and Adam takes small steps for hundreds of batches.
-    "training.warmup_steps": 100,
-}
+_CPU_GRAPH = _CPU_PARSER | {"head.loss_mean": "word", "head.edge_bias": -3.0}
+# The first updates move all edge scores one way. At the full rate, a long sentence then has a
+# gradient a thousand times the usual, and Adam takes small steps for hundreds of batches. A
+# short run ends before it has made up for them.
+_WARM_UP: Settings = {"training.warmup_steps": 100}
 # EWT has twice the words of any other corpus here.
 _ON_EWT: Settings = {"training.decay_steps": 1000, "training.eval_steps": 400}
 # The paper's fastText vectors see a word's characters, and spaCy's do not.
@@ -110,8 +108,10 @@ SETTINGS: dict[str, Settings] = {
     "tree": _CPU_PARSER,
     "graph": _CPU_GRAPH,
     **{f"{task}-ewt": _ON_EWT for task in ("tagger", "tree", "graph")},
-    **{f"{task}-subset": _ON_SUBSET for task in ("tagger", "tree", "graph")},
-    **dict.fromkeys(("tagger-gsd", "tree-gsd", "graph-news", "graph-text"), _IN_CHINESE),
+    **dict.fromkeys(("tagger-subset", "tree-subset"), _ON_SUBSET),
+    "graph-subset": _ON_SUBSET | _WARM_UP,
+    **dict.fromkeys(("tagger-gsd", "tree-gsd", "graph-news"), _IN_CHINESE),
+    "graph-text": _IN_CHINESE | _WARM_UP,
     "transition": _CPU_TRANSITION,
     "transition-ewt": _CPU_TRANSITION_ON_EWT,
     "transition-linear": _CPU_LINEAR,
