@@ -8,8 +8,8 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from heapq import nlargest
 from itertools import product
+from operator import concat
 from typing import TypeVar
 
 import numpy as np
@@ -53,16 +53,14 @@ class LemmaGuesser:
         if chances[best] > _SURE and (lemma := self._plain_lemma(form, self._scripts[best])):
             return {lemma: 0.0}
         casings, fronts, backs = (
-            part.scores(chances) for part in (self._casings, self._fronts, self._backs)
+            _Scores(part, chances) for part in (self._casings, self._fronts, self._backs)
         )
         lowered = form.lower()
         sizes = range(min(len(lowered), self._longest_removal + 1))
         choices = (
-            self._casings.likely(casings, CASINGS),
-            self._fronts.likely(fronts, _edits(self._front_edits, (lowered[:n] for n in sizes))),
-            self._backs.likely(
-                backs, _edits(self._back_edits, (lowered[len(lowered) - n :] for n in sizes))
-            ),
+            casings.likely(CASINGS),
+            fronts.likely(_edits(self._front_edits, [lowered[:n] for n in sizes])),
+            backs.likely(_edits(self._back_edits, [lowered[len(lowered) - n :] for n in sizes])),
         )
         scripts = [EditScript(casing, *front, *back) for casing, front, back in product(*choices)]
         lemmas = {s: s.apply(form) for s in scripts if _removes_alike(s, form, lowered)}
@@ -80,12 +78,13 @@ class LemmaGuesser:
         }
         scored: dict[str, float] = {}
         for script, lemma in found.items():
+            front, back = script.front, script.back
             score = (
-                casings[self._casings.place(script.casing)]
-                + fronts[self._fronts.place(script.front)]
-                + backs[self._backs.place(script.back)]
-                + _BEGINNING * beginnings[script.front]
-                + _ENDING * endings[script.back]
+                casings[script.casing]
+                + fronts[front]
+                + backs[back]
+                + _BEGINNING * beginnings[front]
+                + _ENDING * endings[back]
                 + as_lemmas[lemma.lower()]
                 + _SEEN_ONCE * (lemma in seen_lemmas)
             )
@@ -143,25 +142,32 @@ def _removes_alike(script: EditScript, form: str, lowered: str) -> bool:
 
 
 class _Part:
-    """One of the three parts of a script, with the network's weighted score for each value."""
+    """One of the three parts of a script."""
 
     def __init__(self, of_scripts: Sequence[Hashable], weight: float) -> None:
-        self._places = {value: place for place, value in enumerate(dict.fromkeys(of_scripts))}
-        self._of_scripts = np.array([self._places[value] for value in of_scripts])  # [scripts]
-        self._weight = weight
+        self.places = {value: place for place, value in enumerate(dict.fromkeys(of_scripts))}
+        self.of_scripts = np.array([self.places[value] for value in of_scripts])  # [scripts]
+        self.weight = weight
 
-    def place(self, value: Hashable) -> int:
-        return self._places.get(value, -1)
 
-    def scores(self, chances: np.ndarray) -> list[float]:
+class _Scores(dict[Hashable, float]):
+    """The network's weighted score for each value of a part, computed when it is asked for."""
+
+    def __init__(self, part: _Part, chances: np.ndarray) -> None:
         # chances: [scripts] -> [values + 1], the last for a value that no script has
-        summed = np.bincount(self._of_scripts, chances, len(self._places) + 1)
-        return list((self._weight * np.log(summed + 1e-9)).tolist())
+        self._part, self._chances = (
+            part,
+            np.bincount(part.of_scripts, chances, len(part.places) + 1),
+        )
 
-    def likely(self, scores: list[float], values: Iterable[Value]) -> list[Value]:
-        scored = {value: scores[self.place(value)] for value in values}
-        best = nlargest(_MOST_TRIED, scored, key=scored.__getitem__)
-        return [value for value in best if scored[best[0]] - scored[value] < self._weight * _REACH]
+    def __missing__(self, value: Hashable) -> float:
+        chance = self._chances.item(self._part.places.get(value, -1))
+        return self.setdefault(value, self._part.weight * math.log(chance + 1e-9))
+
+    def likely(self, values: Iterable[Value]) -> list[Value]:
+        best = sorted(dict.fromkeys(values), key=self.__getitem__, reverse=True)[:_MOST_TRIED]
+        least = self[best[0]] - self._part.weight * _REACH
+        return [value for value in best if self[value] > least]
 
 
 class _Analogy:
@@ -172,11 +178,11 @@ class _Analogy:
         self.beginnings = _Neighbours({(form, script.front) for form, script in words})
         self.endings = _Neighbours({(form[::-1], script.back) for form, script in words})
         lemmas = "".join({reading.lemma.lower() + "\n" for reading in readings})
-        self._pieces = Counter(
-            lemmas[start : start + size]
-            for size in range(1, _LEMMA_ENDING_SIZE + 2)
-            for start in range(len(lemmas) - size + 1)
-        )
+        self._pieces = Counter[str]()
+        pieces = list(lemmas)
+        for size in range(1, _LEMMA_ENDING_SIZE + 2):
+            self._pieces.update(pieces)
+            pieces = list(map(concat, pieces, lemmas[size:]))
 
     def score_as_lemma(self, lemma: str) -> float:
         """The log-probability that a lemma stops after this one's last characters."""

@@ -107,14 +107,13 @@ class Annotator(ABC):
         return sentences
 
     def annotate_chunk(
-        self, options: Options, limits: Limits, chunk: Sequence[Sentence]
+        self, options: Options, limits: Limits, chunk: list[Sentence]
     ) -> list[Sentence]:
-        copies = [sentence.copy() for sentence in chunk]
-        for token in chain.from_iterable(copies):
+        for token in chain.from_iterable(chunk):
             token.probabilities = {} if options.probabilities else None
-        self.complete(copies, options, limits)
+        self.complete(chunk, options, limits)
         release_memory()
-        return copies
+        return chunk
 
 
 def keep_span_labels(items: Iterable[Item], predicted: set[str]) -> Iterator[Item]:
@@ -123,12 +122,17 @@ def keep_span_labels(items: Iterable[Item], predicted: set[str]) -> Iterator[Ite
 
 
 def number_items(items: Iterable[Item]) -> Iterator[Item]:
-    """Numbered before it is cut into shards, the input gives the same ids however it is cut."""
+    """Numbered before it is cut into shards, the input gives the same ids however it is cut.
+
+    These are copies, since `run` annotates in place.
+    """
     for number, item in enumerate(items, start=1):
         if isinstance(item, Paragraph):
             yield replace(item, number=number)
         else:
-            yield replace(item, number=(number,))
+            copy = item.copy()
+            copy.number = (number,)
+            yield copy
 
 
 def _warning_of_empty_nodes(sentences: Iterable[Sentence]) -> Iterator[Sentence]:

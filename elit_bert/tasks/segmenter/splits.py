@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import NamedTuple
 
 from elit_bert.corpus.characters import plain, straight
@@ -77,6 +78,7 @@ def find_split(form: str, words: Sequence[str]) -> Split:
     return Split(*ends, lower[:kept], lower[kept + 1 :])
 
 
+@lru_cache(maxsize=4096)  # Each rule asks for the same few endings.
 def _folded(text: str) -> str:
     """Lower case and straight apostrophes, character for character."""
     return straight("".join(character.lower()[0] for character in text))
