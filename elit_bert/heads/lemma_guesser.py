@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
-from operator import concat
+from operator import add
 from typing import TypeVar
 
 import numpy as np
@@ -182,7 +182,7 @@ class _Analogy:
         pieces = list(lemmas)
         for size in range(1, _LEMMA_ENDING_SIZE + 2):
             self._pieces.update(pieces)
-            pieces = list(map(concat, pieces, lemmas[size:]))
+            pieces = list(map(add, pieces, lemmas[size:]))
 
     def score_as_lemma(self, lemma: str) -> float:
         """The log-probability that a lemma stops after this one's last characters."""
