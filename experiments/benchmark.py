@@ -2,7 +2,8 @@
 
 Loading is not timed, and no vector is cached. Run it on an idle machine. `transition` and `joint`
 need the models that transition_on_ewt.py and joint_on_treebanks.py put into --models, and `text`
-needs spaCy's en_core_web_sm. The plot shows the included model and whichever of those are there.
+needs spaCy's en_core_web_sm. The plot shows the included models and whichever of those are there.
+`spacy` trains that peer to convergence, and records its score for the plot.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
@@ -20,19 +22,23 @@ from elit_bert.inputs.bert.defaults import ENGLISH_BERT
 from elit_bert.models.description import read_description
 from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.datasets import EWT
+from elit_bert.storage.atomic import read_json, write_json
 from elit_bert.tasks.segmenter.examples import raw_paragraphs
 from speed.plot import Point, draw
 from speed.sides import Report, Side, peer_model, score, write_columns
 
-WORKS = ("text", "transition", "paper", "bert", "joint", "plot")
+WORKS = ("text", "transition", "paper", "bert", "joint", "spacy", "plot")
 # For gold words and predicted tags. Their releases of EWT are older than the one that we score.
 _UDPIPE_LAS = 81.1  # UDPipe 1's manual, "Universal Dependencies 2.5 Models"
 _SUPAR_LAS = 91.27  # SuPar 1.1.4's README: `biaffine-dep-xlmr`, XLM-R large fine-tuned on UD 2.3
+_SPACY_RECORD = Path(__file__).with_name("speed") / "spacy_on_ewt.json"
+_SPACY_STEPS_FOR_SPEED = 200
 _XLMR = "FacebookAI/xlm-roberta-base"  # for its tokenizer, which the large model shares
 _TEXT_COPIES = 2  # of dev and test, so that each side runs for some seconds
 _TREE = ("upos", "head", "deprel")
 _OURS = {  # by folder: the name, and the timer's beam and precision
     "ewt": [("joint", 0, "float32"), ("joint, int8", 0, "int8")],
+    "ewt-fine-tuned": [("joint --fine-tune", 0, "float32"), ("the same, int8", 0, "int8")],
     "tree": [("tree", 0, "float32")],
     "integrated": [(f"transition, beam {beam}", beam, "float32") for beam in (1, 8)],
     "pipelined": [("pipelined transition, beam 8", 8, "float32")],
@@ -97,6 +103,13 @@ class Benchmark:
         }
         self._compare("joint", self._forms, ours, self._transformers_then_supar)
 
+    def spacy(self) -> None:
+        parse, seconds = self._spacy(self._arguments.spacy_steps)
+        las = round(score(self._test, parse.run(self._cores)), 2)
+        record = {"version": version("spacy"), "minutes": round(seconds / 60), "las": las}
+        write_json(_SPACY_RECORD, record)
+        print(f"spaCy: LAS {las:.2f} after {seconds / 60:.0f} minutes", flush=True)
+
     def plot(self) -> None:
         points = list(self._points())
         for point in points:
@@ -122,18 +135,25 @@ class Benchmark:
                     yield point(str(name), result["seconds"], side)
         included = self._parse(ENGLISH_MODELS[-1], self._forms)
         yield point("joint without BERT, as included", None, included)
-        corpora = (
-            write_columns(part, self._scratch / f"{name}.conllu", "xpos", "feats", *_TREE)
-            for name, part in (("train", self._train), ("dev", self._dev))
-        )
-        model, seconds = peer_model("spacy", *corpora, str(self._arguments.spacy_steps))
-        yield point("spaCy, trained here", seconds, Side("spacy", ["parse", model, self._forms]))
-        # A model's speed hardly depends on how long it was trained, so these two need only sizes.
+        # A model's speed hardly depends on how long it was trained, so the peers need only sizes.
+        report = self._spacy(_SPACY_STEPS_FOR_SPEED)[0].run(self._cores)
+        converged = read_json(_SPACY_RECORD)
+        name = f"spaCy, trained here ({converged['minutes']} min)"
+        yield Point(name, False, words / report["seconds"], converged["las"])
         report = Side("udpipe", ["parse", self._udpipe, self._forms, 5]).run(self._cores)
         yield Point("UDPipe 1", False, words / report["seconds"], _UDPIPE_LAS, True)
         report = Side("transformers", [_XLMR, self._quarter, "large"]).run(self._cores)
         rate = sum(map(len, self._test[::4])) / report["seconds"]
         yield Point("SuPar on XLM-R large (the encoder's speed)", False, rate, _SUPAR_LAS, True)
+
+    def _spacy(self, steps: int) -> tuple[Side, float]:
+        """Its parsing of the test file, and the seconds that its training took."""
+        corpora = (
+            write_columns(part, self._scratch / f"{name}.conllu", "xpos", "feats", *_TREE)
+            for name, part in (("train", self._train), ("dev", self._dev))
+        )
+        model, seconds = peer_model("spacy", *corpora, str(steps))
+        return Side("spacy", ["parse", model, self._forms]), seconds
 
     @cached_property
     def _udpipe(self) -> Path:
@@ -195,7 +215,7 @@ def main() -> None:
     parser.add_argument("--runtime", choices=("onnx", "mxnet"), default="onnx", help="to parse on")
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     parser.add_argument("--spacy-model", default="en_core_web_sm", help="a package or a folder")
-    parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for the plot")
+    parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for `spacy`")
     parser.add_argument("--supar-minutes", type=float, help="ignored: SuPar's score is published")
     parser.add_argument("--plot", type=Path, default=Path("speed.png"), metavar="FILE.png")
     arguments = parser.parse_args()

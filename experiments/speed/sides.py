@@ -15,6 +15,7 @@ from typing import Any
 
 import elit_bert
 from elit_bert import Sentence, Token
+from elit_bert.corpus.writing import render_corpus, write_texts
 from elit_bert.storage.atomic import atomic_path, read_json, write_json
 from elit_bert.storage.cache import cache_folder, digest, file_digest
 
@@ -81,7 +82,7 @@ def write_columns(sentences: Iterable[Sentence], path: Path, *columns: str) -> P
         Sentence([Token(t.form, **{name: getattr(t, name) for name in columns}) for t in sentence])
         for sentence in sentences
     )
-    elit_bert.write(bare, path, format="conllu")
+    write_texts(render_corpus(bare, "conllu", validates=False), path)
     return path
 
 
