@@ -2,7 +2,6 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,12 @@ import elit_bert
 from common import splits_of, start
 from elit_bert.api import ENGLISH_MODELS
 from elit_bert.models.description import DESCRIPTION_FILE, GRAPHS_FILE, WEIGHTS_FILE
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.standalone import save_standalone
 from elit_bert.reproduce.datasets import EWT_AND_PUD
 from elit_bert.storage.arrays import load_arrays, save_arrays
 from elit_bert.tasks.segmenter.examples import raw_paragraphs
+from english_segmenter import train_segmenter
 
 # Without BERT, the words and their spelling need more room. The graph and the tagging layer are
 # left out for speed and size.
@@ -22,21 +24,6 @@ _JOINT = {
     "encoder.tagging_size": 0,
     "head.graph": False,
     "training.epochs": 16,
-}
-# Common in edited prose, and rare or absent in EWT.
-_ABBREVIATIONS = """
-Mr. Mrs. Ms. Messrs. Mme. Mlle. Dr. Prof. Rev. Fr. Hon. Sr. Jr. Esq. St. Mt. Ft.
-Gov. Sen. Rep. Pres. Gen. Col. Lt. Maj. Capt. Sgt. Cpl. Pvt. Adm. Cmdr. Supt.
-Inc. Ltd. Corp. Co. Bros. Dept. Univ. Assn. Ave. Blvd. Rd. Ph.D. M.Sc. B.Sc.
-Jan. Feb. Mar.0 Apr. Aug. Sep. Sept. Oct. Nov. Dec. Calif. Conn. Fla. Mich. Minn. Tenn.
-Fig. Figs. fig. figs. Eq. Eqs. eq. Ref. Refs. Sec. Ch. Vol. vol. vols. p. pp. eds.
-No.0 no.0 Nos. Art.0
-al. cf. Cf. e.g. E.g. i.e. I.e. viz. vs. v. etc. approx. ca. ibid. a.m. p.m.
-"""
-_SEGMENTER = {"head.abbreviations": " ".join(_ABBREVIATIONS.split())}
-RUNS: dict[str, tuple[str, dict[str, Any]]] = {
-    "segmenter": ("ewt-segmenter", _SEGMENTER),
-    "joint": ("ewt-no-bert", _JOINT),
 }
 _SHOWN = ("words", "sentences", "upos", "xpos", "ufeats", "lemma", "uas", "las")
 
@@ -55,11 +42,14 @@ def main() -> None:
     arguments = parser.parse_args()
 
     splits = splits_of(EWT_AND_PUD, needs_train=True)
-    for target in ENGLISH_MODELS:
-        name, settings = RUNS[target.name]
-        train, dev, out = splits.parts["train"], splits.parts["dev"], arguments.results / name
-        elit_bert.train(target.name, train, out, dev=dev, bert="none", settings=settings)
-        ship(out, target)
+    train, dev, out = splits.parts["train"], splits.parts["dev"], arguments.results / "ewt-no-bert"
+    segmenter_folder, joint_folder = ENGLISH_MODELS
+    segmenter = train_segmenter(train, dev, arguments.results)
+    assert isinstance(segmenter, NetworkModel)
+    shutil.rmtree(segmenter_folder)
+    save_standalone(segmenter, segmenter_folder)
+    elit_bert.train("joint", train, out, dev=dev, bert="none", settings=_JOINT)
+    ship(out, joint_folder)
     english = elit_bert.load()
     for name, gold in splits.tests.items():
         for kind, given in (("words", [s.forms for s in gold]), ("raw text", raw_paragraphs(gold))):

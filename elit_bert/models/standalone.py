@@ -12,7 +12,7 @@ from elit_bert.models.description import DESCRIPTION_FILE, GRAPHS_FILE, WEIGHTS_
 from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.sources import ENCODER_FILES, ENCODER_FOLDER
 from elit_bert.storage.arrays import load_notes, save_arrays
-from elit_bert.storage.atomic import write_json
+from elit_bert.storage.atomic import write_text
 from elit_bert.storage.compact import compacted
 
 
@@ -27,7 +27,7 @@ def save_standalone(model: NetworkModel, target: Path) -> None:
     notes = load_notes(model.folder / WEIGHTS_FILE)
     save_arrays(target / WEIGHTS_FILE, compacted(model.weights()), notes)
     shutil.copyfile(model.folder / GRAPHS_FILE, target / GRAPHS_FILE)
-    write_json(target / DESCRIPTION_FILE, description.model_dump())
+    write_text(target / DESCRIPTION_FILE, description.model_dump_json() + "\n")  # not indented
 
 
 def _save_encoder(bert: Checkpoint, inputs: InputConfig, folder: Path) -> Checkpoint:

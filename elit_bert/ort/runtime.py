@@ -69,7 +69,7 @@ class OnnxNetworks:
 
     def set_weights(self, arrays: Mapping[str, np.ndarray]) -> None:
         check_shapes(arrays, self._graphs.shapes)
-        # The included models are stored at half precision.
+        # A model may be stored at half precision.
         self._weights = {name: np.asarray(arrays[name], np.float32) for name in self._graphs.shapes}
         self._sessions = PerProcess[dict[str, Session]]()
         self._sessions.get(self._open)  # A damaged graph fails now, not at the first call.

@@ -38,6 +38,12 @@ def test_the_shipped_pipeline_takes_text_words_and_sentences():
     assert sum(path.stat().st_size for f in ENGLISH_MODELS for path in f.iterdir()) < 15_000_000
 
 
+def test_the_shipped_segmenter_takes_no_surname_for_the_start_of_a_sentence():
+    first = "The prize went to Sara Lind and Prof. J. K. Moreau of St. Andrews."
+    found = elit_bert.load()(f"{first} They didn't come.")
+    assert [sentence.text for sentence in found] == [first, "They didn't come."]
+
+
 def examples_of(page):
     return re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
 

@@ -1,0 +1,47 @@
+"""The raw text that the included English models learn from. The model card says where to get it."""
+
+import random
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from elit_bert.storage.cache import data_folder
+
+_WIKISPLIT = ("wikisplit/tune.tsv", "wikisplit/validation.tsv", "wikisplit/test.tsv")
+_BETWEEN_SENTENCES = " <::::> "
+_WHOLE_SENTENCE = re.compile(r"""("?[A-Z])(?!.* ' )(?!.*[a-z] [.?!] [A-Z]).* [.?!]"?""")
+_JOININGS = (
+    (re.compile(r"'' (.*?) ''"), r'"\1"'),
+    (re.compile(r"(?<=s) '(?= )"), "'"),
+    (re.compile(r" ([-/]) "), r"\1"),
+    (re.compile(r"(?<=\d) -- (?=\d)"), "\N{EN DASH}"),
+    (re.compile(r"--"), "\N{EN DASH}"),
+    (re.compile(r"(?<=[(\[$£€#]) "), ""),
+)
+_SPACE_BEFORE = re.compile(r" (?=[.,;:!?%)\]](?!\d)|(?:'s|'re|'ve|'ll|'d|'m|n't)\b)")
+
+
+def raw_english(*names: str) -> list[Path]:
+    paths = [(data_folder() or Path()) / "raw-english" / name for name in names]
+    if missing := [path for path in paths if not path.exists()]:
+        sys.exit(f"{missing[0]} is missing; see elit_bert/english/README.md")
+    return paths
+
+
+def wikipedia_sentences(rewritten: bool) -> list[str]:
+    """WikiSplit's long sentences, or the short ones that editors made of them, in random order."""
+    sentences = list(dict.fromkeys(_detokenized(int(rewritten))))
+    random.Random(0).shuffle(sentences)  # The files are in alphabetical order.
+    return sentences
+
+
+def _detokenized(column: int) -> Iterator[str]:
+    """Without fragments, and without quotation marks that have no clear side."""
+    for file in raw_english(*_WIKISPLIT):
+        for row in file.read_text(encoding="utf-8").splitlines():
+            for sentence in row.split("\t")[column].split(_BETWEEN_SENTENCES):
+                for pattern, replacement in _JOININGS:
+                    sentence = pattern.sub(replacement, sentence)
+                if _WHOLE_SENTENCE.fullmatch(sentence) and "''" not in sentence:
+                    yield _SPACE_BEFORE.sub("", sentence)
