@@ -2,7 +2,7 @@
 
 Loading is not timed, and no vector is cached. Run it on an idle machine. `transition` and `joint`
 need the models that transition_on_ewt.py and joint_on_treebanks.py put into --models, and `text`
-needs spaCy's en_core_web_sm. The plot shows the included models and whichever of those are there.
+needs spaCy's en_core_web_sm. The plot shows the included model and whichever of those are there.
 `spacy` trains that peer to convergence, and records its score for the plot.
 """
 
@@ -122,19 +122,19 @@ class Benchmark:
     def _points(self) -> Iterator[Point]:
         words = sum(map(len, self._test))
 
-        def point(name: str, seconds: float | None, side: Side) -> Point:
+        def our_point(name: str, seconds: float | None, side: Side) -> Point:
             report = side.run(self._cores)
             title = name if seconds is None else f"{name} ({seconds / 60:.0f} min)"
             rate = words / report["seconds"]
-            return Point(title, side.timer == "elit_bert", rate, score(self._test, report))
+            return Point(title, True, rate, score(self._test, report))
 
         for folder, variants in _OURS.items():
             if result := read_result(model := self._models / folder):
                 for name, *options in variants:
                     side = self._parse(model, self._forms, *options)
-                    yield point(str(name), result["seconds"], side)
+                    yield our_point(str(name), result["seconds"], side)
         included = self._parse(ENGLISH_MODELS[-1], self._forms)
-        yield point("joint without BERT, as included", None, included)
+        yield our_point("joint without BERT, as included", None, included)
         # A model's speed hardly depends on how long it was trained, so the peers need only sizes.
         report = self._spacy(_SPACY_STEPS_FOR_SPEED)[0].run(self._cores)
         converged = read_json(_SPACY_RECORD)

@@ -9,7 +9,6 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
-from operator import add
 from typing import TypeVar
 
 import numpy as np
@@ -154,11 +153,9 @@ class _Scores(dict[Hashable, float]):
     """The network's weighted score for each value of a part, computed when it is asked for."""
 
     def __init__(self, part: _Part, chances: np.ndarray) -> None:
+        self._part = part
         # chances: [scripts] -> [values + 1], the last for a value that no script has
-        self._part, self._chances = (
-            part,
-            np.bincount(part.of_scripts, chances, len(part.places) + 1),
-        )
+        self._chances = np.bincount(part.of_scripts, chances, len(part.places) + 1)
 
     def __missing__(self, value: Hashable) -> float:
         chance = self._chances.item(self._part.places.get(value, -1))
@@ -178,11 +175,11 @@ class _Analogy:
         self.beginnings = _Neighbours({(form, script.front) for form, script in words})
         self.endings = _Neighbours({(form[::-1], script.back) for form, script in words})
         lemmas = "".join({reading.lemma.lower() + "\n" for reading in readings})
-        self._pieces = Counter[str]()
-        pieces = list(lemmas)
-        for size in range(1, _LEMMA_ENDING_SIZE + 2):
-            self._pieces.update(pieces)
-            pieces = list(map(add, pieces, lemmas[size:]))
+        self._pieces = Counter(
+            lemmas[start : start + size]
+            for size in range(1, _LEMMA_ENDING_SIZE + 2)
+            for start in range(len(lemmas) - size + 1)
+        )
 
     def score_as_lemma(self, lemma: str) -> float:
         """The log-probability that a lemma stops after this one's last characters."""
