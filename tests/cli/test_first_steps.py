@@ -8,6 +8,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 import elit_bert
 from elit_bert.api import ENGLISH_MODELS
 from tests.support import ROOT, TEST, run_command
@@ -38,8 +40,15 @@ def test_the_shipped_pipeline_takes_text_words_and_sentences():
     assert sum(path.stat().st_size for f in ENGLISH_MODELS for path in f.iterdir()) < 15_000_000
 
 
-def test_the_shipped_segmenter_takes_no_surname_for_the_start_of_a_sentence():
-    first = "The prize went to Sara Lind and Prof. J. K. Moreau of St. Andrews."
+@pytest.mark.parametrize(
+    "first",
+    [
+        "The prize went to Sara Lind and Prof. J. K. Moreau of St. Andrews.",
+        "Amara Okafor opened the shop in May.",
+        "She thanked Nora Hope for the help.",
+    ],
+)
+def test_the_shipped_segmenter_keeps_these_names_within_their_sentence(first):
     found = elit_bert.load()(f"{first} They didn't come.")
     assert [sentence.text for sentence in found] == [first, "They didn't come."]
 
