@@ -37,8 +37,12 @@ if TYPE_CHECKING:
     Models = PathLike | Model | Pipeline | Sequence[PathLike | Model] | None
 
 PIPELINE = "pipeline"
-_INCLUDED = "english"  # names the included models, unless a folder has that name
-ENGLISH_MODELS = [Path(__file__).with_name("english") / task for task in ("segmenter", "joint")]
+_ENGLISH = Path(__file__).with_name("english")
+INCLUDED_MODELS = {  # A folder of the same name wins.
+    "english": [_ENGLISH / "segmenter", _ENGLISH / "joint"],
+    "english-fast": [_ENGLISH / "segmenter", _ENGLISH / "joint-fast"],
+}
+ENGLISH_MODELS = INCLUDED_MODELS["english"]
 
 
 def read(
@@ -265,6 +269,7 @@ def load(  # type: ignore[misc]
 ) -> "Model | Pipeline":
     """Open a model's folder, or several as a pipeline; by default the English one that is shipped.
 
+    `"english"` names that one, and `"english-fast"` a faster and less accurate one.
     `bert` says where the encoder is, if that has moved. `int8` runs it quantized: faster, on a CPU,
     and a little less exact. `runtime` is `mxnet`, `onnx`, or `auto` for the faster one installed.
     """
@@ -284,11 +289,11 @@ def load(  # type: ignore[misc]
         if isinstance(given, Pipeline):
             return given.models
         if is_included(given):
-            return ENGLISH_MODELS
+            return INCLUDED_MODELS[str(given)]
         return [given] if isinstance(given, Model) else model_folders(Path(given))
 
     def is_included(given: object) -> bool:
-        return given == _INCLUDED and not Path(_INCLUDED).exists()
+        return isinstance(given, str) and given in INCLUDED_MODELS and not Path(given).exists()
 
     if isinstance(path, str | os.PathLike) and not (is_pipeline(Path(path)) or is_included(path)):
         return load_one(Path(path))

@@ -2,7 +2,7 @@
 
 Loading is not timed, and no vector is cached. Run it on an idle machine. `transition` and `joint`
 need the models that transition_on_ewt.py and joint_on_treebanks.py put into --models, and `text`
-needs spaCy's en_core_web_sm. The plot shows the included model and whichever of those are there.
+needs spaCy's en_core_web_sm. The plot shows the included models and whichever of those are there.
 `spacy` trains that peer to convergence, and records its score for the plot.
 """
 
@@ -17,7 +17,7 @@ from statistics import median
 
 import elit_bert
 from common import MODELS, files_of
-from elit_bert.api import ENGLISH_MODELS
+from elit_bert.api import INCLUDED_MODELS
 from elit_bert.inputs.bert.defaults import ENGLISH_BERT
 from elit_bert.models.description import read_description
 from elit_bert.models.run_record import read_result
@@ -62,21 +62,22 @@ class Benchmark:
         gold = [*self._dev, *self._test]
         text, words = self._scratch / "raw.txt", _TEXT_COPIES * sum(map(len, gold))
         text.write_text("\n\n".join(_TEXT_COPIES * list(raw_paragraphs(gold))), encoding="utf-8")
-        ours, command = (Side("elit_bert", [timer, text]) for timer in ("text", "command"))
         peer = Side("spacy", ["text", self._arguments.spacy_model, text])
-        rounds = [
-            (ours.run(1), peer.run(1), command.run(1), command.run(self._cores))
-            for _ in range(self._arguments.repeats)
-        ]
-        alone, of_peer, on_one, on_all = zip(*rounds, strict=True)
-        rate, peer_rate = (words / _median(runs, "cpu_seconds") for runs in (alone, of_peer))
-        gain = _median(on_one, "seconds") / _median(on_all, "seconds")
-        print("raw text, in words a CPU second on one core:")
-        print(f"  ours: {rate:,.0f}, {rate / peer_rate:.2f} times the peer")
-        print(f"  peer: {peer_rate:,.0f}")
-        print(
-            f"  `predict` on {self._cores} cores is {gain:.2f} times as fast as on one", flush=True
-        )
+        for name in self._arguments.included:
+            ours, command = (
+                Side("elit_bert", [timer, name, text]) for timer in ("text", "command")
+            )
+            rounds = [
+                (ours.run(1), peer.run(1), command.run(1), command.run(self._cores))
+                for _ in range(self._arguments.repeats)
+            ]
+            alone, of_peer, on_one, on_all = zip(*rounds, strict=True)
+            rate, peer_rate = (words / _median(runs, "cpu_seconds") for runs in (alone, of_peer))
+            gain = _median(on_one, "seconds") / _median(on_all, "seconds")
+            print(f"{name} on raw text, in words a CPU second on one core:")
+            print(f"  ours: {rate:,.0f}, {rate / peer_rate:.2f} times the peer")
+            print(f"  peer: {peer_rate:,.0f}")
+            print(f"  `predict` on {self._cores} cores is {gain:.2f} times as fast", flush=True)
 
     def transition(self) -> None:
         for beam in (1, 32):
@@ -98,7 +99,7 @@ class Benchmark:
 
     def joint(self) -> None:
         ours = {
-            precision: self._parse(self._models / "ewt", self._forms, 0, precision)
+            precision: self._parse(self._joint_model, self._forms, 0, precision)
             for precision in ("float32", "int8")
         }
         self._compare("joint", self._forms, ours, self._transformers_then_supar)
@@ -133,8 +134,8 @@ class Benchmark:
                 for name, *options in variants:
                     side = self._parse(model, self._forms, *options)
                     yield our_point(str(name), result["seconds"], side)
-        included = self._parse(ENGLISH_MODELS[-1], self._forms)
-        yield our_point("joint without BERT, as included", None, included)
+        for name, (_, parser) in INCLUDED_MODELS.items():
+            yield our_point(f"{name}, included", None, self._parse(parser, self._forms))
         # A model's speed hardly depends on how long it was trained, so the peers need only sizes.
         report = self._spacy(_SPACY_STEPS_FOR_SPEED)[0].run(self._cores)
         converged = read_json(_SPACY_RECORD)
@@ -155,6 +156,12 @@ class Benchmark:
         model, seconds = peer_model("spacy", *corpora, str(steps))
         return Side("spacy", ["parse", model, self._forms]), seconds
 
+    @property
+    def _joint_model(self) -> Path:
+        """Fine-tuned or not, it does the same arithmetic."""
+        frozen: Path = self._models / "ewt"
+        return frozen if frozen.exists() else frozen.with_name("ewt-fine-tuned")
+
     @cached_property
     def _udpipe(self) -> Path:
         no_dev = write_columns([], self._scratch / "empty.conllu")
@@ -172,7 +179,7 @@ class Benchmark:
 
     @property
     def _transformers_then_supar(self) -> list[Side]:
-        encoder = read_description(self._models / "ewt").config.inputs.bert
+        encoder = read_description(self._joint_model).config.inputs.bert
         return [Side("transformers", [encoder, self._forms]), self._parse_supar]
 
     def _compare(
@@ -214,6 +221,8 @@ def main() -> None:
     parser.add_argument("--models", type=Path, default=MODELS)
     parser.add_argument("--runtime", choices=("onnx", "mxnet"), default="onnx", help="to parse on")
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
+    names = list(INCLUDED_MODELS)
+    parser.add_argument("--included", nargs="+", choices=names, default=names, help="for `text`")
     parser.add_argument("--spacy-model", default="en_core_web_sm", help="a package or a folder")
     parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for `spacy`")
     parser.add_argument("--supar-minutes", type=float, help="ignored: SuPar's score is published")

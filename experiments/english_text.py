@@ -8,6 +8,15 @@ from pathlib import Path
 
 from elit_bert.storage.cache import data_folder
 
+# News, science, history and essays. The travel guides and most government reports are left out,
+# since their lists and tables would take half of the teacher's time.
+_PROSE = (
+    "onestop/Texts-SeparatedByReadingLevel/Adv-Txt",
+    "oanc/technical/911report",
+    "oanc/technical/government/Media",
+    "oanc/technical/plos",
+    "oanc/written_2/non-fiction",
+)
 _WIKISPLIT = ("wikisplit/tune.tsv", "wikisplit/validation.tsv", "wikisplit/test.tsv")
 _BETWEEN_SENTENCES = " <::::> "
 _WHOLE_SENTENCE = re.compile(r"""("?[A-Z])(?!.* ' )(?!.*[a-z] [.?!] [A-Z]).* [.?!]"?""")
@@ -34,6 +43,13 @@ def wikipedia_sentences(rewritten: bool) -> list[str]:
     sentences = list(dict.fromkeys(_detokenized(int(rewritten))))
     random.Random(0).shuffle(sentences)  # The files are in alphabetical order.
     return sentences
+
+
+def text_for_teacher(folder: Path) -> list[Path]:
+    wikipedia = folder / "wikisplit.txt"
+    folder.mkdir(parents=True, exist_ok=True)
+    wikipedia.write_text("\n\n".join(wikipedia_sentences(rewritten=False)), encoding="utf-8")
+    return [wikipedia, *raw_english(*_PROSE)]
 
 
 def _detokenized(column: int) -> Iterator[str]:

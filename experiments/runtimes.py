@@ -18,7 +18,7 @@ from typing import Any
 
 import elit_bert
 from common import files_of, start
-from elit_bert.api import ENGLISH_MODELS
+from elit_bert.api import INCLUDED_MODELS
 from elit_bert.reproduce.datasets import EWT
 from speed.sides import Side, write_columns
 
@@ -77,11 +77,15 @@ def start_up_seconds(runtime: str) -> float:
 def main() -> None:
     parser = start(__doc__, may_spare_test=False)
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
+    parser.add_argument("--included-only", action="store_true", help="train no model")
     arguments = parser.parse_args()
-    # A child's peak memory starts from its parent's, so this process must stay small.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        trained = pool.submit(train_models, arguments.results / "runtimes").result()
-    models = [*ENGLISH_MODELS, *trained]
+    trained = []
+    if not arguments.included_only:
+        # A child's peak memory starts from its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            trained = pool.submit(train_models, arguments.results / "runtimes").result()
+    included = dict.fromkeys(model for each in INCLUDED_MODELS.values() for model in each)
+    models = [*included, *trained]
     for runtime in RUNTIMES:
         seconds = median(start_up_seconds(runtime) for _ in range(arguments.repeats))
         print(f"one sentence on {runtime}: {seconds:.1f} CPU seconds")
@@ -92,7 +96,8 @@ def main() -> None:
         for model in models:
             text = test if model.name == "segmenter" else tagged
             print(compare(model, text, "float32", arguments.repeats), flush=True)
-        print(compare(models[-1], tagged, "int8", arguments.repeats))
+        if trained:
+            print(compare(trained[-1], tagged, "int8", arguments.repeats))
 
 
 if __name__ == "__main__":

@@ -116,7 +116,7 @@ def _predict(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="repeat to run several in order (default: english, the included one)",
+        help="repeat to run several in order (included: english, the default, and english-fast)",
     )
     add("--bert", metavar="NAME|DIR", help="where the model's BERT is, if it has moved")
     _int8(parser)

@@ -24,9 +24,9 @@ _WARM_UP = [["Warm", "up"]]  # BERT and compiled code load on first use.
 _PASSES_IN_TRAINING = 3  # forward, and the gradients of inputs and of weights
 
 
-def text(file: str) -> Report:
-    """The included model, from the bytes of raw text to those of CoNLL-U."""
-    english = elit_bert.load(runtime="onnx", device="cpu")
+def text(name: str, file: str) -> Report:
+    """An included model, from the bytes of raw text to those of CoNLL-U."""
+    english = elit_bert.load([name], runtime="onnx", device="cpu")
     english("Warm up.")
     with tempfile.TemporaryDirectory() as scratch:
         started, cpu_started = time.perf_counter(), time.process_time()
@@ -38,10 +38,11 @@ def text(file: str) -> Report:
         }
 
 
-def command(file: str) -> Report:
+def command(name: str, file: str) -> Report:
     """The same through `elit-bert predict`, with its start."""
     with tempfile.TemporaryDirectory() as scratch:
         arguments = ["predict", file, "-o", f"{scratch}/parsed.conllu", "--device", "cpu"]
+        arguments += ["--model", name]
         started = time.perf_counter()
         subprocess.run([sys.executable, "-m", "elit_bert", *arguments], check=True)
         return {"seconds": time.perf_counter() - started}

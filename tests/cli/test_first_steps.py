@@ -11,14 +11,15 @@ from pathlib import Path
 import pytest
 
 import elit_bert
-from elit_bert.api import ENGLISH_MODELS
+from elit_bert.api import INCLUDED_MODELS
 from tests.support import ROOT, TEST, run_command
 
 PACKAGE = ROOT / "elit_bert"
 
 
-def test_the_shipped_model_parses_a_pipe():
-    run = run_command("predict", "-", stdin="The café opens early.\n".encode())
+@pytest.mark.parametrize("flags", [(), ("--model", "english-fast")], ids=["default", "fast"])
+def test_a_shipped_model_parses_a_pipe(flags):
+    run = run_command("predict", "-", *flags, stdin="The café opens early.\n".encode())
     rows = [line.split("\t") for line in run.stdout.decode().splitlines() if line[:1].isdigit()]
     assert [(row[1], row[6], row[7]) for row in rows] == [
         ("The", "2", "det"),
@@ -30,14 +31,31 @@ def test_the_shipped_model_parses_a_pipe():
     assert run.stderr == b""
 
 
-def test_the_shipped_pipeline_takes_text_words_and_sentences():
-    english, gold = elit_bert.load(), list(elit_bert.read(TEST))
+@pytest.mark.parametrize("name", INCLUDED_MODELS)
+def test_a_shipped_pipeline_takes_text_words_and_sentences(name):
+    english, gold = elit_bert.load(name), list(elit_bert.read(TEST))
     first, second = english("We don't know. It's late!")
     assert (first.forms, second.text) == (["We", "do", "n't", "know", "."], "It's late!")
     for given in (gold, [sentence.forms for sentence in gold]):
         assert elit_bert.evaluate(gold, english(given))["las"] > 85
-    assert all(model.description.bert is None for model in english.models)
-    assert sum(path.stat().st_size for f in ENGLISH_MODELS for path in f.iterdir()) < 15_000_000
+    assert english.models[-1].description.model_labelled.words > 1_000_000
+
+
+def test_the_shipped_models_are_small_and_need_nothing_else(tmp_path, monkeypatch):
+    files = (PACKAGE / "english").rglob("*")
+    assert sum(path.stat().st_size for path in files) <= 30_000_000
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    # `--bert` is meant for another model of a pipeline, whose encoder has moved.
+    run = run_command("predict", "-", "--bert", "elsewhere", stdin=b"It rains.")
+    assert b"\tnsubj\t" in run.stdout, run.stderr
+
+
+def test_a_folder_hides_a_shipped_model_of_its_name(tmp_path, monkeypatch):
+    shutil.copytree(INCLUDED_MODELS["english"][0], tmp_path / "english-fast")
+    monkeypatch.chdir(tmp_path)
+    assert elit_bert.load("english-fast").task == "segmenter"
+    assert [model.task for model in elit_bert.load("english").models] == ["segmenter", "joint"]
 
 
 @pytest.mark.parametrize(

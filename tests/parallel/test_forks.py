@@ -9,11 +9,11 @@ import psutil
 import pytest
 
 import elit_bert
-from elit_bert.api import ENGLISH_MODELS
+from elit_bert.api import INCLUDED_MODELS
 from tests.support import ROOT, TEST, TRAIN
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it forks only on Linux")
-PARSER = ENGLISH_MODELS[-1]
+PARSER = INCLUDED_MODELS["english-fast"][-1]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from elit_bert.training.distillation.rotation import Rotation
 from tests.support import DEV, SMALL, TEST, TINY_TRANSITION, TRAIN, as_flags, with_feats
 from tests.tasks import test_spans
 
-TEACHER = elit_bert.api.ENGLISH_MODELS[1]
+TEACHER = elit_bert.api.INCLUDED_MODELS["english-fast"][1]
 NEW = "The zebra sleeps. A zebra can't fly.\n"
 BRIEFLY = {"training.steps": 2, "inputs.min_count": 1}
 
@@ -53,7 +53,7 @@ def test_dev_and_test_sentences_are_left_out_and_the_folder_says_so(tmp_path):
     record, words = described(out)["model_labelled"], str(described(out)["vocabularies"])
     assert (record["sentences"], record["words"]) == (2, 10)
     assert record["left_out"] == 1 + len(list(elit_bert.read(TEST)))
-    assert record["teachers"][-1] == {"name": "joint", "task": "joint"}
+    assert record["teachers"][-1] == {"name": "joint-fast", "task": "joint"}
     assert "zebra" in words and "aardvark" not in words
 
 
