@@ -19,7 +19,7 @@ class Point(NamedTuple):
 
 
 def draw(points: Sequence[Point], path: Path) -> None:
-    figure = Figure((9, 5), layout="constrained")
+    figure = Figure((8, 5.5), layout="constrained")
     axes = figure.add_subplot()
     marks = iter("osD^vP*Xp<>h")
     for name, is_ours, rate, las, is_published in points:
@@ -35,5 +35,5 @@ def draw(points: Sequence[Point], path: Path) -> None:
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside right upper", fontsize=9, frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, fontsize=9, frameon=False)
     figure.savefig(path, dpi=100, metadata={"Software": None})

@@ -107,7 +107,7 @@ def multiply() -> Report:
 
 def _network_operations(model: NetworkModel, sentences: list[elit_bert.Sentence]) -> int:
     """Each weight outside the tables is used about once a word. Padding is not counted."""
-    weights = model.weights().items()
+    weights = model.networks.weights().items()  # without BERT's, which are counted apart
     used = sum(value.size for name, value in weights if not name.startswith("encoder.inputs."))
     return 2 * used * sum(len(sentence) + 1 for sentence in sentences)
 
