@@ -79,6 +79,10 @@ class Build:
         self._train, self._dev = self._splits.parts["train"], self._splits.parts["dev"]
 
     @cached_property
+    def _text(self) -> list[Path]:
+        return text_for_teacher(self._results / "text")
+
+    @cached_property
     def _teacher(self) -> elit_bert.Pipeline:
         out = self._results / "ewt-fine-tuned"
         options: dict[str, Any] = {"fine_tune": True, "max_minutes": _TEACHER_MINUTES}
@@ -95,8 +99,8 @@ class Build:
             *("joint", self._train, self._results / f"{name}-student"),
             dev=self._dev,
             test=[sentence for gold in self._splits.tests.values() for sentence in gold],
+            text=self._text,  # A missing folder stops the build before the teacher is trained.
             teacher=self._teacher,
-            text=text_for_teacher(self._results / "text"),
             bert=bert,
             fine_tune=bert != "none",
             settings=settings,
