@@ -1,5 +1,7 @@
 """One function for each command; its docstring is the command's help."""
 
+import atexit
+import gc
 import json
 import logging
 from argparse import Namespace
@@ -12,6 +14,7 @@ from elit_bert.corpus.writing import protect_inputs
 from elit_bert.data import api as data
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.escaping import visible
+from elit_bert.parallel.threads import rare_collections
 from elit_bert.reproduce import api as studies
 
 log = logging.getLogger(__name__)
@@ -48,7 +51,9 @@ def predict(arguments: Namespace) -> None:
     choices = ("beam", "batch_words", "keep_existing", "probabilities")
     text = ("lines", "text_field", "id_field")
     options = _pick(arguments, *names, *choices, *text, *_CLUSTER, *_READING, *_HARDWARE)
-    api.predict_to(arguments.inputs, arguments.output, arguments.model or None, **options)
+    atexit.register(gc.freeze)  # Python would search the models for cycles as it ends.
+    with rare_collections():
+        api.predict_to(arguments.inputs, arguments.output, arguments.model or None, **options)
 
 
 def evaluate(arguments: Namespace) -> None:

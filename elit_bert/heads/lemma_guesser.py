@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
+from operator import add
 from typing import TypeVar
 
 import numpy as np
@@ -175,11 +176,10 @@ class _Analogy:
         self.beginnings = _Neighbours({(form, script.front) for form, script in words})
         self.endings = _Neighbours({(form[::-1], script.back) for form, script in words})
         lemmas = "".join({reading.lemma.lower() + "\n" for reading in readings})
-        self._pieces = Counter(
-            lemmas[start : start + size]
-            for size in range(1, _LEMMA_ENDING_SIZE + 2)
-            for start in range(len(lemmas) - size + 1)
-        )
+        self._pieces, pieces = Counter(lemmas), list(lemmas)
+        for size in range(1, _LEMMA_ENDING_SIZE + 1):
+            pieces = list(map(add, pieces, lemmas[size:]))  # Each grows by one character.
+            self._pieces.update(pieces)
 
     def score_as_lemma(self, lemma: str) -> float:
         """The log-probability that a lemma stops after this one's last characters."""

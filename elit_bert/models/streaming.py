@@ -82,15 +82,16 @@ class Annotator(ABC):
         self, items: Iterable[Item], options: Options, limits: Limits, skip: int = 0
     ) -> Iterator[Sentence]:
         """The first `skip` sentences are read and screened, but not analysed or yielded."""
-        size = max(CHUNK_WORDS, options.batch_words or 0)
-        sentences: Iterable[Any] = items
-        if self.reads_text:
-            limited = replace(options, max_words=limits.max_words)
-            sentences = self.spread("segment_chunk", chunks(items, size), limited)
-        sentences = islice(map(limits.screen, sentences), skip, None)
+        size, options = _chunk_size(options), replace(options, max_words=limits.max_words)
+        rest: Iterator[Any] = iter(items)
+        if skip and self.reads_text:  # Only the segmenter knows where to go on.
+            rest = self.spread("segment_chunk", chunks(rest, size), options)
+        for sentence in islice(rest, skip):
+            limits.screen(sentence)
         if "edges" in self.columns and not options.keep_existing:
-            sentences = _warning_of_empty_nodes(sentences)
-        yield from self.spread("annotate_chunk", chunks(sentences, size), options, limits)
+            rest = _warning_of_empty_nodes(rest)
+        annotated = self.spread("annotate_chunk", chunks(rest, size), options, limits)
+        yield from map(limits.screen, annotated)
         limits.report()
 
     def spread(self, step: str, work: Iterable[Any], *arguments: Any) -> Iterator[Sentence]:
@@ -99,7 +100,7 @@ class Annotator(ABC):
 
     def segment_chunk(self, options: Options, chunk: Sequence[Item]) -> list[Sentence]:
         paragraphs = [item for item in chunk if isinstance(item, Paragraph)]
-        found, sentences = iter(self.segment(paragraphs, options)), []
+        found, sentences = iter(self.segment(paragraphs, options) if paragraphs else ()), []
         for item in chunk:
             sentences += (
                 place_sentences(next(found), item) if isinstance(item, Paragraph) else [item]
@@ -107,13 +108,20 @@ class Annotator(ABC):
         return sentences
 
     def annotate_chunk(
-        self, options: Options, limits: Limits, chunk: list[Sentence]
+        self, options: Options, limits: Limits, chunk: Sequence[Item]
     ) -> list[Sentence]:
-        for token in chain.from_iterable(chunk):
+        """It segments too, so that a worker gets text and the words travel only once."""
+        sentences = self.segment_chunk(options, chunk)
+        for token in chain.from_iterable(sentences):
             token.probabilities = {} if options.probabilities else None
-        self.complete(chunk, options, limits)
+        for part in chunks(sentences, 2 * _chunk_size(options)):  # A paragraph can be enormous.
+            self.complete(part, options, limits)
         release_memory()
-        return chunk
+        return sentences
+
+
+def _chunk_size(options: Options) -> int:
+    return max(CHUNK_WORDS, options.batch_words or 0)
 
 
 def keep_span_labels(items: Iterable[Item], predicted: set[str]) -> Iterator[Item]:
@@ -135,10 +143,11 @@ def number_items(items: Iterable[Item]) -> Iterator[Item]:
             yield copy
 
 
-def _warning_of_empty_nodes(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+def _warning_of_empty_nodes(items: Iterable[Item]) -> Iterator[Item]:
     warned = False
-    for sentence in sentences:
-        if not warned and any(row.is_empty_node for row in sentence.extra_rows):
+    for item in items:
+        rows = item.extra_rows if isinstance(item, Sentence) else ()
+        if not warned and any(row.is_empty_node for row in rows):
             log.warning("empty nodes are dropped: the predicted graph replaces their edges")
             warned = True
-        yield sentence
+        yield item

@@ -15,10 +15,9 @@ from typing import Any
 from elit_bert.errors import ElitBertError
 from elit_bert.parallel.calls import Answer, call_by_name
 from elit_bert.parallel.cluster import Cluster
-from elit_bert.parallel.threads import set_threads
+from elit_bert.parallel.threads import OBJECTS_BETWEEN_COLLECTIONS, set_threads
 
 _MOST_FORKS = 8  # One process reads and writes for them all, and keeps up with about this many.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # A chunk makes as many, and no cycles.
 
 
 def may_fork() -> bool:
@@ -63,7 +62,7 @@ def _start(threads: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent reports it, and ends its forks.
     set_threads(threads)
     gc.freeze()  # Collecting would copy the parent's pages.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     logger = logging.getLogger("elit_bert")  # Its warnings go back with each answer.
     logger.handlers, logger.propagate = [], False
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -1,14 +1,18 @@
 """This process's share of the machine: its threads and its memory."""
 
 import ctypes
+import gc
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from elit_bert.errors import InputError
 from elit_bert.parallel.quota import cpu_quota
+
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Predicting a chunk makes as many, and no cycles.
 
 
 def set_threads(threads: int | None) -> None:
@@ -41,6 +45,17 @@ def thread_count() -> int:
     """The number that was chosen. OpenMP also takes a list, for nested levels."""
     first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return max(1, int(first)) if first.isdecimal() else usable_cpus()
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """By default, Python spends a fifteenth of a small model's time in looking for cycles."""
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def release_memory() -> None:

@@ -34,3 +34,18 @@ def test_batches_and_chunks_do_not_matter(name, bert, runtime, sentences, chunk,
         assert pipeline(sentences, batch_words=batch) == alone
     if "head" in pipeline.columns:
         assert not any(map(tree_fault, alone))
+
+
+def test_an_enormous_paragraph_is_annotated_in_parts(monkeypatch):
+    pipeline = elit_bert.load(["english-fast"], device="cpu")
+    text = "The cat sat on the mat. " * 40
+    whole, sizes, complete = pipeline(text), [], pipeline.complete
+
+    def recorded(chunk, *arguments):
+        sizes.append(sum(map(len, chunk)))
+        complete(chunk, *arguments)
+
+    monkeypatch.setattr(streaming, "CHUNK_WORDS", 35)
+    monkeypatch.setattr(pipeline, "complete", recorded)
+    assert pipeline(text) == whole
+    assert sizes == [70] * 4
