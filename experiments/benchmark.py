@@ -98,8 +98,10 @@ class Benchmark:
         self._compare("BERT-base, 12 layers", self._quarter, {"ours": ours}, [peer])
 
     def joint(self) -> None:
+        folders = [self._joint_model, *sorted(self._models.glob("ewt-layers-*"))]
         ours = {
-            precision: self._parse(self._joint_model, self._forms, 0, precision)
+            f"{folder.name}, {precision}": self._parse(folder, self._forms, 0, precision)
+            for folder in folders
             for precision in ("float32", "int8")
         }
         self._compare("joint", self._forms, ours, self._transformers_then_supar)

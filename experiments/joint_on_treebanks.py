@@ -38,9 +38,12 @@ def train_and_score(name: str, arguments: argparse.Namespace) -> None:
     (dataset, task), folder = RUNS[name], arguments.results / name
     splits = splits_of(dataset)
     train, dev = splits.parts["train"], splits.parts["dev"]
-    settings = {"training.epochs": arguments.epochs} if arguments.epochs else {}
+    given = {"training.epochs": arguments.epochs, "inputs.layers": arguments.layers}
+    settings = {key: value for key, value in given.items() if value}
     limit = arguments.max_minutes or (None if name in SMALL_TREEBANKS else 20)
     folder = folder.with_name(f"{name}-fine-tuned") if arguments.fine_tune else folder
+    if arguments.layers:
+        folder = folder.with_name(f"{folder.name}-layers-{arguments.layers}")
     options = {"settings": settings, "max_minutes": limit, "fine_tune": arguments.fine_tune}
     elit_bert.train(task, train, folder, dev=dev, **options)
     print(f"{name}: {minutes(folder):.1f} minutes", splits.note)
@@ -72,6 +75,7 @@ def main() -> None:
     parser.add_argument("--max-minutes", type=float, help="default: 20, but none for small ones")
     parser.add_argument("--fine-tune", action="store_true")
     parser.add_argument("--epochs", type=int, help="in place of the preset's")
+    parser.add_argument("--layers", help="of the encoder, such as 3-7; those above are not run")
     arguments = parser.parse_args()
     for name in arguments.runs:
         if name in RUNS:
