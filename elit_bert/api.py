@@ -21,6 +21,7 @@ from elit_bert.corpus.text_input import TextInput
 from elit_bert.corpus.writing import protect_inputs, write_corpus
 from elit_bert.drawing.analysis import picture_of
 from elit_bert.errors import InputError
+from elit_bert.models.included import ENGLISH_MODELS
 from elit_bert.parallel.shards import Shard
 from elit_bert.parallel.threads import set_threads
 from elit_bert.runtimes import open_mxnet, open_runtime, require_mxnet
@@ -37,12 +38,6 @@ if TYPE_CHECKING:
     Models = PathLike | Model | Pipeline | Sequence[PathLike | Model] | None
 
 PIPELINE = "pipeline"
-_ENGLISH = Path(__file__).with_name("english")
-INCLUDED_MODELS = {  # A folder of the same name wins.
-    "english": [_ENGLISH / "segmenter", _ENGLISH / "joint"],
-    "english-fast": [_ENGLISH / "segmenter", _ENGLISH / "joint-fast"],
-}
-ENGLISH_MODELS = INCLUDED_MODELS["english"]
 
 
 def read(
@@ -175,15 +170,11 @@ def train(
     }
     if flair is not None:
         named["inputs.flair_forward"], named["inputs.flair_backward"] = _flair_pair(flair)
-    earlier = None if init is None else Path(init)
-    if task == PIPELINE:
-        from elit_bert.models.pipeline_folder import joint_model_of
+    from elit_bert.models.pipeline_folder import initial_model
 
-        full = _configure(
-            "joint", preset, config, settings, named, earlier and joint_model_of(earlier), fine_tune
-        )
-    else:
-        full = _configure(task, preset, config, settings, named, earlier, fine_tune)
+    main_task = "joint" if task == PIPELINE else task
+    earlier = None if init is None else initial_model(init, main_task)
+    full = _configure(main_task, preset, config, settings, named, earlier, fine_tune)
     reader = SourceReader(format, encoding)
     limits = Limits(max_words)
     training = limits.select(reader.read(train), skip_invalid)
@@ -194,7 +185,7 @@ def train(
     from elit_bert.training.fitting import fit
     from elit_bert.training.pipeline import fit_pipeline
 
-    switches: dict[str, Any] = {"init": earlier, "skip_invalid": skip_invalid, "force": force}
+    switches: dict[str, Any] = {"skip_invalid": skip_invalid, "force": force}
     if teacher is not None and text:
         from elit_bert.training.teacher import prepare_lessons, read_test_data
 
@@ -214,8 +205,8 @@ def train(
             max_words=max_words,
         )
     if task == PIPELINE:
-        return fit_pipeline(full, training, tuning, Path(out), contexts, **switches)
-    return fit(task, full, training, tuning, Path(out), contexts, **switches)
+        return fit_pipeline(full, training, tuning, Path(out), contexts, init=init, **switches)
+    return fit(task, full, training, tuning, Path(out), contexts, init=earlier, **switches)
 
 
 def train_charlm(
@@ -288,16 +279,12 @@ def load(  # type: ignore[misc]
     def parts(given: PathLike | Model | Pipeline) -> Sequence[Path | Model]:
         if isinstance(given, Pipeline):
             return given.models
-        if is_included(given):
-            return INCLUDED_MODELS[str(given)]
-        return [given] if isinstance(given, Model) else model_folders(Path(given))
+        return [given] if isinstance(given, Model) else model_folders(given)
 
-    def is_included(given: object) -> bool:
-        return isinstance(given, str) and given in INCLUDED_MODELS and not Path(given).exists()
-
-    if isinstance(path, str | os.PathLike) and not (is_pipeline(Path(path)) or is_included(path)):
-        return load_one(Path(path))
-    is_one = isinstance(path, str | os.PathLike | Model | Pipeline)
+    path = Path(path) if isinstance(path, os.PathLike) else path
+    if isinstance(path, str | Path) and not is_pipeline(path):
+        return load_one(path)
+    is_one = isinstance(path, str | Path | Model | Pipeline)
     listed = ENGLISH_MODELS if path is None else [path] if is_one else path
     return Pipeline([load_one(model) for given in listed for model in parts(given)])
 
@@ -438,10 +425,11 @@ def export(
     With `out`, write the networks and the encoder there instead, as ONNX files for other programs.
     """
     require_mxnet("exporting")
-    from elit_bert.models.pipeline_folder import is_pipeline
+    from elit_bert.models.pipeline_folder import is_pipeline, model_folders
 
-    if is_pipeline(Path(model)):
-        raise InputError(f"{model} is a pipeline; export one of the models in it")
+    if is_pipeline(model):
+        folders = " or ".join(map(str, model_folders(model)))
+        raise InputError(f"{model} is a pipeline; export one of the models in it: {folders}")
     loaded = load(model, bert=bert, runtime="mxnet", device="cpu")
     from elit_bert.exporting import export_model
     from elit_bert.models.description import GRAPHS_FILE
@@ -519,9 +507,7 @@ def _configure(
     kind = find_trainable(task)
     config = kind.preset(preset, fine_tune)
     if init is not None:
-        if (earlier := read_description(init)).task != task:
-            raise InputError(f"--init needs a {task} model, but {init} is a {earlier.task} model")
-        config = with_network_of(config, earlier.config)
+        config = with_network_of(config, read_description(init).config)
     if file is not None:
         config = config.updated(read_settings(file), source=str(file))
     given = {key: value for key, value in named.items() if value is not None}

@@ -16,3 +16,11 @@ class InputError(ElitBertError):
 
 class UnavailableError(ElitBertError):
     """Something had to be downloaded and could not be."""
+
+
+def missing_package(package: str, purpose: str) -> ElitBertError:
+    """Left to itself, pip may upgrade NumPy along with the package, and MXNet then fails."""
+    from importlib.metadata import version  # It is slow to import.
+
+    command = f"pip install {package} numpy=={version('numpy')}"
+    return ElitBertError(f"{package} is needed for {purpose}: {command}")

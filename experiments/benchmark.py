@@ -17,9 +17,9 @@ from statistics import median
 
 import elit_bert
 from common import MODELS, files_of
-from elit_bert.api import INCLUDED_MODELS
 from elit_bert.inputs.bert.defaults import ENGLISH_BERT
 from elit_bert.models.description import read_description
+from elit_bert.models.included import INCLUDED_MODELS
 from elit_bert.models.run_record import read_result
 from elit_bert.reproduce.datasets import EWT
 from elit_bert.storage.atomic import read_json, write_json

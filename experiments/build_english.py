@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import elit_bert
 from common import splits_of, start
 from elit_bert import Model
-from elit_bert.api import INCLUDED_MODELS
+from elit_bert.models.included import INCLUDED_MODELS
 from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.standalone import save_standalone
 from elit_bert.reproduce.datasets import EWT_AND_PUD

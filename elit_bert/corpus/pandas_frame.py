@@ -5,7 +5,7 @@ from typing import Any
 
 from elit_bert.corpus.formats.word_table import NAMES, word_records
 from elit_bert.corpus.sentence import Sentence
-from elit_bert.errors import ElitBertError
+from elit_bert.errors import missing_package
 
 
 def to_pandas(sentences: Iterable[Sentence]) -> Any:
@@ -16,7 +16,7 @@ def to_pandas(sentences: Iterable[Sentence]) -> Any:
     try:
         import pandas
     except ImportError:
-        raise ElitBertError("to_pandas needs pandas: pip install pandas") from None
+        raise missing_package("pandas", "to_pandas") from None
     rows, names = [], dict.fromkeys(NAMES)
     for index, sentence in enumerate([sentences] if isinstance(sentences, Sentence) else sentences):
         for token, record in zip(sentence, word_records(sentence), strict=True):

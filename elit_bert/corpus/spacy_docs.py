@@ -8,7 +8,7 @@ from typing import Any
 from elit_bert.corpus.provenance import opens_document
 from elit_bert.corpus.sentence import BLANK, Sentence
 from elit_bert.corpus.span_labels import OUTSIDE
-from elit_bert.errors import ElitBertError
+from elit_bert.errors import missing_package
 
 _FEATS = re.compile(r"[^=|]+=[^=|]+(\|[^=|]+=[^=|]+)*")
 
@@ -39,7 +39,7 @@ def to_spacy(sentences: Iterable[Sentence], vocab: Any = None) -> Iterator[Any]:
         from spacy.parts_of_speech import IDS
         from spacy.tokens import Doc
     except ImportError:
-        raise ElitBertError("to_spacy needs spaCy: pip install spacy") from None
+        raise missing_package("spacy", "to_spacy") from None
     vocab = spacy.blank("xx").vocab if vocab is None else vocab
 
     def as_doc(document: list[Sentence]) -> Any:

@@ -11,8 +11,11 @@ from elit_bert.storage.atomic import read_json
 
 _PRETRAINED = {
     "paper": ("glove.6B.100d", "cc.zh.300", "news-forward", "news-backward"),
-    "cpu": ("en_core_web_md", "zh_core_web_md"),
+    "cpu": ("en_core_web_lg", "zh_core_web_md"),
 }
+
+# No profile reads these, so `reproduce` does not download them.
+_FOR_EXPERIMENTS = ("cs-cltt", "af-afribooms", "fr-sequoia", "hu-szeged", "ta-ttb", "vi-vtb")
 
 
 class Entry(NamedTuple):
@@ -60,6 +63,8 @@ def _open(finder: CorpusFinder) -> list[Entry]:
             entries.append(Entry(corpus, "present", str(min(filter(None, paths.values())).parent)))
             continue
         remedy = "elit-bert reproduce --profile cpu --download-only"
+        if corpus.removeprefix("ud-") in _FOR_EXPERIMENTS:
+            remedy = "experiments/joint_on_treebanks.py downloads it; `reproduce` does not need it"
         if own := finder.own_folder(corpus):
             names = ", ".join(file.name for file in missing)
             remedy = f"put {names} from github.com/{finder.open_files[missing[0]]['github_repo']}"

@@ -18,7 +18,7 @@ try:
     import mxnet as mx
     from mxnet.gluon import HybridBlock, nn
 except (ImportError, OSError, AttributeError) as error:  # The last comes from a newer NumPy.
-    cause = str(error).partition("\n")[0]
+    cause = str(error).partition("\n")[0].rstrip(".")
     raise ElitBertError(
         f"MXNet cannot be loaded: {cause}. `elit-bert doctor` says what to do"
     ) from error

@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 _FOLDER = "pretrained"
 _NAMES = (
-    "glove.6B.100d (also 50d, 200d, 300d), cc.zh.300 (also other languages), en_core_web_md "
-    "(also zh, lg), news-forward, news-backward"
+    "glove.6B.100d (also 50d, 200d, 300d), cc.zh.300 (also other languages), en_core_web_lg "
+    "(also zh, md), news-forward, news-backward"
 )
 _SPACY_VERSION = "3.8.0"
 _FLAIR_FOLDER = "https://flair.informatik.hu-berlin.de/resources/embeddings/flair"

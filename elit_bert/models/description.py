@@ -15,6 +15,7 @@ from elit_bert.corpus.limits import (
 from elit_bert.errors import InputError
 from elit_bert.inputs.bert.checkpoint import Checkpoint
 from elit_bert.inputs.declared_sizes import check_size
+from elit_bert.models.included import INCLUDED_MODELS
 from elit_bert.storage.atomic import read_json
 
 FORMAT_VERSION = 2
@@ -74,6 +75,11 @@ class Description(BaseModel):
 
 def read_description(folder: Path) -> Description:
     path = folder / DESCRIPTION_FILE
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not a model: there is no such folder, and the included models are "
+            + " and ".join(INCLUDED_MODELS)
+        )
     if not path.is_file():
         raise InputError(f"{folder} is not a model: it has no {DESCRIPTION_FILE}")
     check_size(path, "its size in bytes", path.stat().st_size, MAX_DESCRIPTION_BYTES, least=0)

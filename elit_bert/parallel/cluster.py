@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Protocol
 
-from elit_bert.errors import ElitBertError, InputError
+from elit_bert.errors import ElitBertError, InputError, missing_package
 from elit_bert.parallel.calls import Answer
 from elit_bert.parallel.threads import usable_cpus
 
@@ -72,9 +72,7 @@ def open_cluster(
     try:
         from distributed import Client
     except ImportError:
-        raise ElitBertError(
-            "--scheduler and --workers need Dask: pip install distributed"
-        ) from None
+        raise missing_package("distributed", "--scheduler and --workers") from None
     from elit_bert.parallel.dispatcher import Dispatcher
 
     with ExitStack() as stack:

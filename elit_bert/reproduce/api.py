@@ -114,7 +114,9 @@ def compare(
     }
     if flair is not None:
         named["inputs.flair_forward"], named["inputs.flair_backward"] = api._flair_pair(flair)
-    earlier = None if init is None else Path(init).absolute()
+    from elit_bert.models.pipeline_folder import initial_model
+
+    earlier = None if init is None else initial_model(init, task).absolute()
     shared = api._configure(task, preset, config, settings, named, earlier, fine_tune)
     # This task's presets read no BERT, but a comparison does unless it is told not to.
     is_open = (

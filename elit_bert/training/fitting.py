@@ -149,7 +149,8 @@ def _train(
     else:
         initialize(problem := problem_for(model, *data))
         stage = NetworkStage(problem, network, config, contexts, extra)
-    log.info("training a %s model on %d sentences, on %s", model.task, len(train), contexts[0])
+    unit = "stretches of text" if model.reads_text else "sentences"
+    log.info("training a %s model on %d %s, on %s", model.task, len(train), unit, contexts[0])
     history = run_stage(stage, folder.checkpoint, config.max_minutes and 60 * config.max_minutes)
     best = max(history.dev_scores)
     folder.finish({"metric": stage.metric, "best": best, **vars(history)})

@@ -6,11 +6,12 @@ from typing import Any
 
 from elit_bert.config import Config
 from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sources import PathLike
 from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context
 from elit_bert.models.description import DESCRIPTION_FILE, read_description
 from elit_bert.models.pipeline import Pipeline
-from elit_bert.models.pipeline_folder import list_models
+from elit_bert.models.pipeline_folder import initial_model, list_models
 from elit_bert.tasks.catalog import preset_config
 from elit_bert.tasks.presets import with_network_of
 from elit_bert.training.distillation.lessons import Lessons
@@ -27,7 +28,7 @@ def fit_pipeline(
     out: Path,
     contexts: Sequence[Context],
     *,
-    init: Path | None = None,
+    init: PathLike | None = None,
     lessons: Lessons | None = None,
     **switches: Any,
 ) -> Pipeline:
@@ -35,8 +36,9 @@ def fit_pipeline(
     if (out / DESCRIPTION_FILE).exists():
         raise InputError(f"{out} holds a single model; choose another --out")
     segmenter = preset_config("segmenter", "fast").updated({"training.seed": config.training.seed})
-    if init is not None:
-        segmenter = with_network_of(segmenter, read_description(init / "segmenter").config)
+    earlier = {} if init is None else {task: initial_model(init, task) for task in _TASKS}
+    if earlier:
+        segmenter = with_network_of(segmenter, read_description(earlier["segmenter"]).config)
     if minutes := config.training.max_minutes:
         share = min(_SEGMENTER_SHARE * minutes, _SEGMENTER_MINUTES)
         segmenter = segmenter.updated({"training.max_minutes": share})
@@ -49,7 +51,7 @@ def fit_pipeline(
             dev,
             out / task,
             contexts,
-            init=init and init / task,
+            init=earlier.get(task),
             lessons=taught,
             **switches,
         )

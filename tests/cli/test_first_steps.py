@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import elit_bert
-from elit_bert.api import INCLUDED_MODELS
+from elit_bert.models.included import INCLUDED_MODELS
 from tests.support import ROOT, TEST, run_command
 
 PACKAGE = ROOT / "elit_bert"
@@ -49,6 +49,18 @@ def test_the_shipped_models_are_small_and_need_nothing_else(tmp_path, monkeypatc
     # `--bert` is meant for another model of a pipeline, whose encoder has moved.
     run = run_command("predict", "-", "--bert", "elsewhere", stdin=b"It rains.")
     assert b"\tnsubj\t" in run.stdout, run.stderr
+
+
+def test_a_misspelt_model_gets_the_shipped_names():
+    with pytest.raises(elit_bert.InputError, match=r"no such folder.*english and english-fast"):
+        elit_bert.load("english_fast")
+
+
+def test_a_file_does_not_hide_a_shipped_model(tmp_path, monkeypatch):
+    (tmp_path / "english-fast").write_text("It rains.")
+    monkeypatch.chdir(tmp_path)
+    (sentence,) = elit_bert.predict("english-fast", "english-fast")
+    assert sentence.forms == ["It", "rains", "."]
 
 
 def test_a_folder_hides_a_shipped_model_of_its_name(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import csv
 import io
 import sys
 
+import numpy as np
 import pytest
 
 import elit_bert
@@ -116,5 +117,5 @@ def test_any_corpus_becomes_spacy_docs(file):
 @pytest.mark.parametrize("library", ["pandas", "spacy"])
 def test_a_missing_library_is_named(library, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
-    with pytest.raises(ElitBertError, match=f"pip install {library}"):
+    with pytest.raises(ElitBertError, match=f"pip install {library} numpy=={np.__version__}$"):
         getattr(elit_bert, f"to_{library}")([])

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import elit_bert
-from elit_bert.api import INCLUDED_MODELS
+from elit_bert.models.included import INCLUDED_MODELS
 from tests.support import ROOT, TEST, TRAIN
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it forks only on Linux")

@@ -48,7 +48,7 @@ def test_a_new_model_starts_as_the_old_one_and_learns_new_labels(task, train_sma
 def test_what_cannot_go_on_from_a_model_is_refused(train_small, bert, tmp_path):
     train_small("tree", out="old")
     for task, settings, options, message in [
-        ("joint", {}, {}, "needs a joint model, but .*old is a tree model"),
+        ("joint", {}, {}, "needs a joint model, but .*old holds a tree model"),
         ("tree", {"encoder.size": 8}, {}, "do not fit the network in .*old"),
         ("tree", {"encoder.layers": 2}, {}, "do not fit the network in .*old"),
         ("tree", {}, {"bert": bert}, "inputs.bert differs"),

@@ -7,13 +7,14 @@ import elit_bert
 from elit_bert import InputError, Sentence
 from elit_bert.cli.main import main
 from elit_bert.config import TrainingConfig
+from elit_bert.models.included import INCLUDED_MODELS
 from elit_bert.models.pipeline import Pipeline
 from elit_bert.training.distillation.held_out import HeldOutText
 from elit_bert.training.distillation.rotation import Rotation
 from tests.support import DEV, SMALL, TEST, TINY_TRANSITION, TRAIN, as_flags, with_feats
 from tests.tasks import test_spans
 
-TEACHER = elit_bert.api.INCLUDED_MODELS["english-fast"][1]
+TEACHER = INCLUDED_MODELS["english-fast"][1]
 NEW = "The zebra sleeps. A zebra can't fly.\n"
 BRIEFLY = {"training.steps": 2, "inputs.min_count": 1}
 

@@ -37,8 +37,25 @@ def test_its_models_share_the_seed_and_the_time(folder):
 def test_a_single_model_is_no_pipeline(folder, tmp_path):
     with pytest.raises(InputError, match="holds a single model"):
         elit_bert.train("pipeline", TRAIN, folder / "joint", bert="none")
-    with pytest.raises(InputError, match="needs a pipeline"):
+    with pytest.raises(InputError, match=r"needs a segmenter model, but .* holds a joint model"):
         elit_bert.train("pipeline", TRAIN, tmp_path, init=folder / "joint")
+
+
+@pytest.mark.parametrize(
+    ("task", "name"), [("joint", None), ("joint", "english"), ("pipeline", "english-fast")]
+)
+def test_training_goes_on_from_a_pipeline(task, name, folder, tmp_path):
+    init = name or folder
+    elit_bert.train(task, TRAIN, tmp_path, dev=DEV, init=init, settings={"training.steps": 1})
+    earlier, later = (elit_bert.load([each]).models[-1] for each in (init, tmp_path))
+    assert set(earlier.description.labels["xpos"]) <= set(later.description.labels["xpos"])
+    assert earlier.description.config.encoder == later.description.config.encoder
+
+
+def test_exporting_a_pipeline_names_its_models(folder):
+    for name in (folder, "english"):
+        with pytest.raises(InputError, match=r"one of the models in it: .*segmenter or .*joint$"):
+            elit_bert.export(name)
 
 
 def test_it_names_no_folder_outside_itself(tmp_path):

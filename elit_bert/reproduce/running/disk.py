@@ -4,7 +4,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from elit_bert.data.licensed import LICENSED
 from elit_bert.inputs.bert.checkpoint import find_checkpoint, is_on_disk
@@ -17,9 +17,6 @@ from elit_bert.reproduce.running.runner import pretrained_names
 from elit_bert.reproduce.study import Study
 from elit_bert.runtimes import open_mxnet
 from elit_bert.storage.cache import cache_folder, digest
-
-if TYPE_CHECKING:
-    pass
 
 # A model's folder also holds its vocabularies, its word table or sparse weights, and predictions.
 _BYTES_A_WORD = {"neural": 60, "linear": 500}
