@@ -156,7 +156,7 @@ def warn_of_unseen_labels(known: Vocabularies, in_dev: Vocabularies) -> None:
     kinds = in_dev.keys() - {"lemma", LEXICON, "feats", COMBINATIONS}
     unseen = sorted({label for kind in kinds for label in in_dev[kind] if label not in known[kind]})
     if unseen:
-        listed = " ".join(unseen[:10]) + (" ..." if len(unseen) > 10 else "")
+        listed = ", ".join(map(repr, unseen[:10])) + (" ..." if len(unseen) > 10 else "")
         log.warning(
             "%d dev labels are not in the training data and count as wrong: %s", len(unseen), listed
         )

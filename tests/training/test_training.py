@@ -214,7 +214,7 @@ def test_a_label_seen_only_in_dev_is_warned_of(train_small, caplog):
     dev = list(elit_bert.read(DEV))
     dev[0][0].deprel = "novel"
     train_small("tree", dev=dev)
-    assert "count as wrong: novel" in caplog.text
+    assert "count as wrong: 'novel'" in caplog.text
 
 
 def test_without_dev_a_tenth_is_held_out(train_small, caplog):

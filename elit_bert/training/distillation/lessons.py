@@ -65,12 +65,9 @@ class Lessons:
             words=sum(map(len, kept)),
             left_out=left_out,
         )
-        log.info(
-            "model-labelled: %d sentences of %d words; %d others occur in the dev or test data",
-            *(record.sentences, record.words, left_out),
-        )
+        log.info("model-labelled: %d sentences, with %d words", record.sentences, record.words)
         tests = preparation.name_sources(self.test) if self.test else "none; name it with --test"
-        log.info("the test data: %s", tests)
+        log.info("left out: %d sentences of the dev data or the test data (%s)", left_out, tests)
         if not kept:
             log.warning("--text has no sentence that the training, dev and test data lack")
         return kept, record
