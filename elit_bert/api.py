@@ -507,7 +507,7 @@ def _configure(
     kind = find_trainable(task)
     config = kind.preset(preset, fine_tune)
     if init is not None:
-        config = with_network_of(config, read_description(init).config)
+        config = with_network_of(config.updated(kind.warm_start), read_description(init).config)
     if file is not None:
         config = config.updated(read_settings(file), source=str(file))
     given = {key: value for key, value in named.items() if value is not None}

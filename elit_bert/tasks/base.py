@@ -26,6 +26,7 @@ class Trainable:
     presets: ClassVar[dict[str, Settings]]
     reads: ClassVar[tuple[str, ...]]  # its settings; `training.` stands for a whole section
     fine_tuning: ClassVar[Settings] = {}  # what `--fine-tune` changes; nothing if it cannot
+    warm_start: ClassVar[Settings] = {}  # what `--init` changes
 
     def preset(self, name: str, fine_tune: bool = False) -> Config:
         if name not in self.presets:

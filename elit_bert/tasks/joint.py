@@ -51,6 +51,8 @@ _TREE, _GRAPH = "tree.", "graph."  # before the names of their labels
 class JointTask(NetworkTask):
     name = "joint"
     presets = {"fast": _JOINT}
+    # At the full rate, a hundred new sentences undo about five points of a trained model's LAS.
+    warm_start = {"training.learning_rate": 0.001}
     reads = (
         *GraphTask.reads,
         *("head.columns", "head.lemmas", "head.lexicon", "head.plain_lemmas"),

@@ -50,6 +50,7 @@ def test_training_goes_on_from_a_pipeline(task, name, folder, tmp_path):
     earlier, later = (elit_bert.load([each]).models[-1] for each in (init, tmp_path))
     assert set(earlier.description.labels["xpos"]) <= set(later.description.labels["xpos"])
     assert earlier.description.config.encoder == later.description.config.encoder
+    assert later.description.config.training.learning_rate == 0.001
 
 
 def test_exporting_a_pipeline_names_its_models(folder):
