@@ -26,7 +26,10 @@ def load_model(
     description = read_description(folder)
     if (folder / RUN_FILE).exists() and read_result(folder) is None:
         log.warning("training in %s has not finished; using its best model so far", folder)
-    if int8:
+    if int8 and runtime.device_type != "cpu" and description.bert and description.bert.is_included:
+        # Programs pass it with the included model, whether or not that has an encoder.
+        log.warning("--int8 has no effect on an included encoder on a GPU")
+    elif int8:
         description.config = description.config.updated({"inputs.int8": True})
     sources = Sources.of_model(description, folder, bert)
     try:

@@ -14,6 +14,7 @@ import pytest
 import elit_bert
 from elit_bert import InputError
 from elit_bert.inputs.static.vectors import open_vectors
+from elit_bert.ort.runtime import OnnxRuntime
 from tests.support import DEV, command_line
 
 
@@ -69,3 +70,12 @@ def test_a_pickle_in_a_model_is_refused_unopened(name, train_small, file, tmp_pa
     with pytest.raises(InputError, match="damaged"):
         elit_bert.load(tmp_path / "model")
     assert not (tmp_path / "touched").exists()
+
+
+def test_int8_on_a_gpu_does_not_stop_the_included_model(monkeypatch, caplog):
+    monkeypatch.setattr(OnnxRuntime, "device_type", "gpu")  # Its sessions stay on the CPU.
+    plain, asked = (
+        elit_bert.load(int8=int8, runtime="onnx", device="cpu") for int8 in (False, True)
+    )
+    assert asked("It rains.") == plain("It rains.")
+    assert caplog.text.count("--int8 has no effect") == 1
