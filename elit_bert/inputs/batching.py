@@ -1,6 +1,7 @@
 """Group items so that padding is small and memory is bounded."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 Item = TypeVar("Item", bound=Sized)
 
 _ROWS_OF_OVERHEAD = 6  # Reading a network's weights costs about as much as this many sentences.
+_LAST_CHUNKS_A_WORKER = 4
 
 
 def length_batches(
@@ -83,3 +85,14 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
             chunk, filled = [], 0
     if chunk:
         yield chunk
+
+
+def finer_at_the_end(work: Iterable[list[Item]], workers: int) -> Iterator[list[Item]]:
+    """Cut the last chunks into smaller ones, so that the workers finish together."""
+    held = deque[list[Item]]()
+    for chunk in work:
+        held.append(chunk)
+        if len(held) > workers:
+            yield held.popleft()
+    rest = [item for chunk in held for item in chunk]
+    yield from chunks(rest, math.ceil(sum(map(len, rest)) / (_LAST_CHUNKS_A_WORKER * workers)))

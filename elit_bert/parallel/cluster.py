@@ -34,6 +34,11 @@ class Cluster:
     def __init__(self, pool: Pool, threads: int | None, is_local: bool) -> None:
         self._pool, self._threads, self.is_local = pool, threads, is_local
 
+    @property
+    def size(self) -> int:
+        """Its workers, or one while it waits for the first."""
+        return max(1, len(self._pool.workers))
+
     def map(
         self, function: str, work: Iterable[Any], *arguments: Any, at_once: bool = False
     ) -> Iterator[Any]:
@@ -44,8 +49,7 @@ class Cluster:
         waiting: deque[Future[Any]] = deque()
         for item in work:
             waiting.append(self._pool.submit(function, (*arguments, item), self._threads))
-            limit = _CALLS_A_WORKER * max(1, len(self._pool.workers))
-            if not at_once and len(waiting) >= limit:
+            if not at_once and len(waiting) >= _CALLS_A_WORKER * self.size:
                 yield self._collect(waiting.popleft())
         while waiting:
             yield self._collect(waiting.popleft())

@@ -9,6 +9,7 @@ from typing import Any
 
 from elit_bert.corpus.sentence import Sentence, reduce_to_values
 from elit_bert.errors import InputError
+from elit_bert.inputs.batching import finer_at_the_end
 from elit_bert.loading import load_model
 from elit_bert.models.description import WEIGHTS_FILE
 from elit_bert.models.model import Model
@@ -46,8 +47,11 @@ class ForkedPipeline(RemotePipeline):
     def spread(self, step: str, work: Iterable[Any], *arguments: Any) -> Iterator[Sentence]:
         work = iter(work)
         first = list(islice(work, 2))
-        spread = RemotePipeline.spread if len(first) > 1 else Pipeline.spread
-        yield from spread(self, step, chain(first, work), *arguments)
+        if len(first) < 2:
+            yield from Pipeline.spread(self, step, first, *arguments)
+        else:
+            divided = finer_at_the_end(chain(first, work), self._cluster.size)
+            yield from super().spread(step, divided, *arguments)
 
 
 def run_step(recipe: tuple[tuple[_Place, ...], str, str], step: str, *arguments: Any) -> Any:

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import elit_bert
+from elit_bert.inputs.batching import chunks, finer_at_the_end
 from elit_bert.models.included import INCLUDED_MODELS
 from tests.support import ROOT, TEST, TRAIN
 
@@ -70,3 +71,10 @@ def test_forks_end_when_their_parent_is_killed(forks):
 def test_a_loaded_model_needs_its_folder_no_more(forks, tmp_path):
     done = run("outlive", forks, TEST, shutil.copytree(PARSER, tmp_path / "copy"))
     assert done.returncode == 0 and done.stdout and not list(forks.iterdir())
+
+
+def test_the_last_chunks_are_small_and_the_order_stays():
+    items = [[number] * 5 for number in range(100)]
+    divided = list(finer_at_the_end(chunks(items, 100), workers=2))
+    assert [len(chunk) for chunk in divided] == [20] * 3 + [5] * 8
+    assert [item for chunk in divided for item in chunk] == items
