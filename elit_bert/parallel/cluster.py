@@ -31,8 +31,11 @@ class Pool(Protocol):
 
 
 class Cluster:
-    def __init__(self, pool: Pool, threads: int | None, is_local: bool) -> None:
+    def __init__(
+        self, pool: Pool, threads: int | None, is_local: bool, calls_a_worker: int = _CALLS_A_WORKER
+    ) -> None:
         self._pool, self._threads, self.is_local = pool, threads, is_local
+        self._calls_a_worker = calls_a_worker
 
     @property
     def size(self) -> int:
@@ -49,7 +52,7 @@ class Cluster:
         waiting: deque[Future[Any]] = deque()
         for item in work:
             waiting.append(self._pool.submit(function, (*arguments, item), self._threads))
-            if not at_once and len(waiting) >= _CALLS_A_WORKER * self.size:
+            if not at_once and len(waiting) >= self._calls_a_worker * self.size:
                 yield self._collect(waiting.popleft())
         while waiting:
             yield self._collect(waiting.popleft())

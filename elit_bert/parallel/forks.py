@@ -18,6 +18,7 @@ from elit_bert.parallel.cluster import Cluster
 from elit_bert.parallel.threads import OBJECTS_BETWEEN_COLLECTIONS, set_threads
 
 _MOST_FORKS = 8  # One process reads and writes for them all, and keeps up with about this many.
+_CALLS_A_FORK = 4  # Answers are taken in order, and the small last chunks overtake a large one.
 
 
 def may_fork() -> bool:
@@ -49,7 +50,7 @@ def open_forks(threads: int) -> Iterator[Cluster]:
     pool = ProcessPoolExecutor(count, context, _start, (threads // count,))
     try:
         pool.submit(int).result()  # It forks now, before the caller locks its output.
-        yield Cluster(_Forks(pool, count), None, is_local=True)
+        yield Cluster(_Forks(pool, count), None, is_local=True, calls_a_worker=_CALLS_A_FORK)
     except BrokenExecutor:
         raise ElitBertError(
             "a worker process has died, perhaps for lack of memory; --threads 1 needs the least"
