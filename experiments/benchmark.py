@@ -8,6 +8,7 @@ needs spaCy's en_core_web_sm. The plot shows the included models and whichever o
 
 import argparse
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -98,10 +99,9 @@ class Benchmark:
         self._compare("BERT-base, 12 layers", self._quarter, {"ours": ours}, [peer])
 
     def joint(self) -> None:
-        folders = [self._joint_model, *sorted(self._models.glob("ewt-layers-*"))]
         ours = {
             f"{folder.name}, {precision}": self._parse(folder, self._forms, 0, precision)
-            for folder in folders
+            for folder in self._joint_models
             for precision in ("float32", "int8")
         }
         self._compare("joint", self._forms, ours, self._transformers_then_supar)
@@ -159,10 +159,11 @@ class Benchmark:
         return Side("spacy", ["parse", model, self._forms]), seconds
 
     @property
-    def _joint_model(self) -> Path:
-        """Fine-tuned or not, it does the same arithmetic."""
-        frozen: Path = self._models / "ewt"
-        return frozen if frozen.exists() else frozen.with_name("ewt-fine-tuned")
+    def _joint_models(self) -> list[Path]:
+        patterns = ("ewt", "ewt-fine-tuned", "ewt-layers-*")
+        if not (found := [path for each in patterns for path in sorted(self._models.glob(each))]):
+            sys.exit(f"{self._models} has no model of EWT; joint_on_treebanks.py trains one")
+        return found
 
     @cached_property
     def _udpipe(self) -> Path:
@@ -181,7 +182,7 @@ class Benchmark:
 
     @property
     def _transformers_then_supar(self) -> list[Side]:
-        encoder = read_description(self._joint_model).config.inputs.bert
+        encoder = read_description(self._joint_models[0]).config.inputs.bert
         return [Side("transformers", [encoder, self._forms]), self._parse_supar]
 
     def _compare(
