@@ -6,10 +6,14 @@ the note, such as `# predicted = UPOS XPOS, then HEAD DEPREL from XPOS`. A forma
 gets the same text in a hidden file beside it.
 """
 
+import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
+from itertools import filterfalse
 from pathlib import Path
 
 from elit_bert.corpus.sentence import DocumentId, PredictionStep, Sentence
@@ -28,10 +32,12 @@ _HEADING = f"(?:{'|'.join(_ATTRIBUTES)}|{_NOTHING})"
 _STEP = f"{_HEADING}(?: {_HEADING})*(?:{_FROM}{_HEADING}(?: {_HEADING})*)?"
 _NOTE = re.compile(f"{_COMMENT}({_STEP}(?:{_THEN}{_STEP})*) *")
 
-# The comments `doc_id` and `offsets` are written in every format, even one that has no others.
+# A sentence with a `doc_id` keeps that and `offsets` in every format, even one without comments.
 PROVENANCE = re.compile(r"# (?:doc_id = .+|offsets = [0-9]+:[0-9]+ *)")
 _OFFSETS = re.compile(r"([0-9]{1,15}):([0-9]{1,15})")
 _NEW_DOCUMENT = re.compile(r"# *newdoc\b")
+_INTEGER_ID, _INTEGER = "# doc_id_type = integer", re.compile(r"-?[0-9]{1,20}")
+_METADATA = re.compile(r'# meta::("(?:[^"\\]|\\.)*+"(?= =)|[^=]*+) ?=(.*)')  # as in the GUM corpus
 
 
 def filled_columns(sentence: Sentence, columns: Iterable[str] = HEADINGS) -> frozenset[str]:
@@ -144,19 +150,48 @@ def _note_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.predicted")
 
 
-# Documents and offsets
+# Documents, offsets and metadata
+
+
+def state_origin(sentence: Sentence, name: str, is_first: bool, is_in_record: bool) -> None:
+    """Give a sentence of raw text the comments from which a reader learns its origin.
+
+    Args:
+        sentence: It has its document, offsets and metadata already.
+        name: Its `sent_id`.
+        is_first: Whether it opens its document.
+        is_in_record: Whether its document is a row or a line of a file.
+    """
+    comments = [
+        f"# sent_id = {name}" if comment.startswith("# sent_id") else comment
+        for comment in sentence.comments
+    ]
+    if is_first and sentence.document is not None:
+        comments.insert(0, new_document_comment(sentence.document))
+        comments += [_INTEGER_ID] if isinstance(sentence.document, int) else []
+    comments.append(f"# offsets = {sentence.start}:{sentence.end}")
+    if is_in_record:
+        comments.append(f"# doc_id = {_as_comment_value(str(sentence.document))}")
+    if sentence.gaps:
+        comments.append("# gaps = " + " ".join(f"{at}:{size}" for at, size in sentence.gaps))
+    sentence.comments = comments + _metadata_comments(sentence.metadata)
+
+
+def sentence_id(sentence: Sentence) -> str:
+    """Return the `sent_id` of a sentence, or else its number."""
+    return sentence.comment("sent_id") or "-".join(map(str, sentence.number))
 
 
 def new_document_comment(document: DocumentId) -> str:
     """Return CoNLL-U's comment for the first sentence of a document."""
-    return f"# newdoc id = {_on_one_line(document)}"
+    return f"# newdoc id = {_as_comment_value(str(document))}"
 
 
 def provenance_comments(sentence: Sentence) -> list[str]:
     """Return the comments that state a sentence's offsets and its document."""
     return [
         f"# offsets = {sentence.start}:{sentence.end}",
-        f"# doc_id = {_on_one_line(sentence.document)}",
+        f"# doc_id = {_as_comment_value(str(sentence.document))}",
     ]
 
 
@@ -166,28 +201,110 @@ def opens_document(sentence: Sentence) -> bool:
 
 
 def with_documents(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    """Give a file's sentences the documents, offsets and predicted columns that it states.
+    """Give a file's sentences the documents, offsets, metadata and predicted columns it states.
 
-    A document without an id has its number in the file.
+    A document without an id has its number in the file. A sentence that states no metadata has
+    that of its document's first sentence.
     """
     document: DocumentId | None = None
-    count = 0
+    metadata: dict[str, str] = {}
+    count, has_integer_id = 0, False
     steps_of_file: Steps | None = None
     for sentence in sentences:
         if steps_of_file is None:
             steps_of_file = _read_note_beside(Path(sentence.source))
         sentence.steps = steps_of_file
         _take_note(sentence)
-        if opens_document(sentence):
-            count += 1
-            document = sentence.comment("newdoc id") or count
-        sentence.document = sentence.comment("doc_id") or document
-        stated = _OFFSETS.fullmatch(sentence.comment("offsets") or "")
-        # Where the lengths differ, the format has lost the spacing, and no word can be placed.
-        if stated and int(stated[2]) - int(stated[1]) == len(sentence.text):
-            sentence.offset = int(stated[1])
+        if sentence.format != "jsonl":  # There they are fields, which the reader has taken.
+            if opens_document(sentence):
+                count, has_integer_id = count + 1, _INTEGER_ID in sentence.comments
+                document = _stated_id(sentence, "newdoc id", has_integer_id)
+                document = count if document is None else document
+                metadata = _stated_metadata(sentence)
+            own = _stated_id(sentence, "doc_id", has_integer_id)
+            sentence.document = document if own is None else own
+            sentence.metadata = _stated_metadata(sentence) or dict(metadata)
+        _take_offsets(sentence)
         yield sentence
 
 
-def _on_one_line(document: DocumentId | None) -> str:
-    return " ".join(str(document).split()) or "_"
+class OriginComments:
+    """Adds the comments without which a reader would misplace the sentences of one CoNLL-U file.
+
+    They lack where a user has picked some sentences out of a document, or has set their metadata.
+    """
+
+    def __init__(self, continues_file: bool) -> None:
+        self._continues_file = continues_file
+        # What `with_documents` will assume for a sentence that states nothing.
+        self._document: DocumentId | None = None
+        self._metadata: dict[str, str] = {}
+
+    def completed(self, sentence: Sentence) -> Sentence:
+        """Return the file's next sentence, or a copy of it with more comments."""
+        document, metadata, comments = sentence.document, sentence.metadata, sentence.comments
+        if self._continues_file:
+            self._document, self._metadata, self._continues_file = document, metadata, False
+        is_first = opens_document(sentence)
+        if not is_first and document is not None and document != self._document:
+            is_first = not sentence.comment("doc_id")
+            comments = [new_document_comment(document), *comments] if is_first else comments
+        if metadata != (_stated_metadata(sentence) or ({} if is_first else self._metadata)):
+            comments = [*filterfalse(_METADATA.fullmatch, comments), *_metadata_comments(metadata)]
+        if is_first:
+            self._document, self._metadata = document, metadata
+        return sentence if comments is sentence.comments else replace(sentence, comments=comments)
+
+
+def _stated_id(sentence: Sentence, key: str, is_integer: bool) -> DocumentId | None:
+    if not (stated := sentence.comment(key)):
+        return None
+    return int(stated) if is_integer and _INTEGER.fullmatch(stated) else _from_comment_value(stated)
+
+
+def _take_offsets(sentence: Sentence) -> None:
+    if not (stated := _OFFSETS.fullmatch(sentence.comment("offsets") or "")):
+        return
+    gaps = [(int(at), int(size)) for at, size in _OFFSETS.findall(sentence.comment("gaps") or "")]
+    # Where the lengths differ, the format has lost the spacing, and no word can be placed.
+    if int(stated[2]) - int(stated[1]) == len(sentence.text) + sum(size for _, size in gaps):
+        sentence.offset, sentence.gaps = int(stated[1]), tuple(gaps)
+
+
+def _metadata_comments(metadata: Mapping[str, str]) -> list[str]:
+    return [
+        f"# meta::{json.dumps(name) if '=' in name else _as_comment_value(name)}"
+        f" = {_as_comment_value(str(value))}"
+        for name, value in metadata.items()
+    ]
+
+
+def _stated_metadata(sentence: Sentence) -> dict[str, str]:
+    matches = filter(None, map(_METADATA.fullmatch, sentence.comments))
+    return {
+        _unquoted(match[1]) if "=" in match[1] else _from_comment_value(match[1].strip()): (
+            _from_comment_value(match[2].strip())
+        )
+        for match in matches
+    }
+
+
+def _as_comment_value(text: str) -> str:
+    """Return a text as it is, or as a JSON string if a comment would not hold it exactly."""
+    spaced = " ".join(re.split("[\t\r\n]", text))
+    is_readable = spaced.isprintable() and unicodedata.is_normalized("NFC", spaced)
+    if is_readable and text and text == spaced.strip() == _from_comment_value(text):
+        return text
+    return json.dumps(text, ensure_ascii=not is_readable)
+
+
+def _from_comment_value(written: str) -> str:
+    """Undo `_as_comment_value`. Quotation marks that were not needed are part of the text."""
+    text = _unquoted(written)
+    return text if text == written or _as_comment_value(text) == written else written
+
+
+def _unquoted(written: str) -> str:
+    with suppress(ValueError):
+        return json.loads(written) if written[:1] == written[-1:] == '"' else written
+    return written

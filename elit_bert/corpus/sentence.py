@@ -1,6 +1,6 @@
-"""`Sentence` and `Token`, which every format is read into and written from.
+"""`Sentence`, which every format is read into and written from.
 
-The functions after them say what sentences hold: span labels, valid trees, filled columns.
+The functions after it say what sentences hold: span labels, valid trees, filled columns.
 """
 
 from collections import defaultdict
@@ -10,167 +10,19 @@ from itertools import accumulate, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from elit_bert.corpus.columns import SPAN_COLUMNS, TAG_COLUMNS, most
+from elit_bert.corpus.columns import SPAN_COLUMNS, most
 from elit_bert.corpus.span_labels import SPAN_LABEL, guess_span_column, label_fault, read_spans
+from elit_bert.corpus.words import BLANK, NO_SPACE, Edge, ExtraRow, Span, SurfaceToken, Token  # noqa: F401
+from elit_bert.errors import InputError
 from elit_bert.storage.files import digest
 
 DocumentId: TypeAlias = str | int
-BLANK, NO_SPACE = "_", "SpaceAfter=No"
 
 WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
 
 
-class Edge(NamedTuple):
-    """An edge of a dependency graph. It is stored with the word that it points to.
-
-    Attributes:
-        head: The number of the word that it comes from, counted from 1. The root is 0.
-        label: The relation, such as `nsubj` or `ARG1`.
-        empty: 0 if the head is a word. Otherwise the head is an empty node of CoNLL-U: with
-            `head=8` and `empty=1` it is the node `8.1`.
-    """
-
-    head: int
-    label: str
-    empty: int = 0
-
-
-class Span(NamedTuple):
-    """A named entity or a chunk.
-
-    Attributes:
-        label: Its type, such as `PER` or `NP`. It is empty if the labels are a bare `B` and `I`.
-        text: Its part of the sentence's text.
-        start: The offset of its first character, counted as in `Sentence.spans`.
-        end: The offset after its last character.
-        words: The indices of its words in the sentence, counted from 0.
-    """
-
-    label: str
-    text: str
-    start: int
-    end: int
-    words: range
-
-
-@dataclass(slots=True)
-class Token:
-    """A syntactic word, with its annotation. A missing value is `"_"`, or None for the head.
-
-    Attributes:
-        form: The word as it is written.
-        lemma: Its base form.
-        upos: Its universal part-of-speech tag, such as `NOUN`.
-        xpos: Its treebank's own tag, such as `NNS`.
-        feats: Its morphological features, such as `Case=Nom|Number=Plur`.
-        head: The number of its head in the tree, counted from 1. The root is 0.
-        deprel: Its relation to that head.
-        edges: Its incoming edges in a graph: CoNLL-U's DEPS, or semantic dependencies.
-        misc: CoNLL-U's MISC, such as `SpaceAfter=No`.
-        frame: Its frame or sense, in SDP 2015.
-        predicate: Whether an SDP file marks it as a predicate, which may have no arguments.
-        projective: PHEAD and PDEPREL of a CoNLL-X file, kept to be written back.
-        conll09: Its whole row of a CoNLL 2009 file, kept to be written back.
-        probabilities: The probability of each predicted value, by column. It is None unless
-            `probabilities=True` was passed to `predict`.
-        other: The further columns of a column file, as pairs of name and value.
-    """
-
-    form: str
-    lemma: str = BLANK
-    upos: str = BLANK
-    xpos: str = BLANK
-    feats: str = BLANK
-    head: int | None = None
-    deprel: str = BLANK
-    edges: tuple[Edge, ...] = ()
-    misc: str = BLANK
-    frame: str = BLANK
-    predicate: bool = False
-    projective: tuple[str, ...] = ()
-    conll09: tuple[str, ...] = ()
-    probabilities: dict[str, Any] | None = field(default=None, compare=False)
-    other: tuple[tuple[str, str], ...] = ()
-
-    def has(self, column: str) -> bool:
-        """Say whether the word has a value in a column.
-
-        Args:
-            column: The name of an attribute, such as `"lemma"`.
-        """
-        return getattr(self, column) not in (BLANK, None, ())
-
-    @property
-    def tags(self) -> dict[str, str]:
-        """Its UPOS and XPOS tags, by column, without those that are missing."""
-        return {column: getattr(self, column) for column in TAG_COLUMNS if self.has(column)}
-
-    @property
-    def span_labels(self) -> dict[str, str]:
-        """Its entity and chunk labels, by column, without those that are missing."""
-        return {column: getattr(self, column) for column in SPAN_COLUMNS if self.has(column)}
-
-    @property
-    def finest_tag(self) -> str:
-        """Its XPOS tag, or else its UPOS tag."""
-        return self.xpos if self.has("xpos") else self.upos
-
-    @property
-    def word_edges(self) -> list[Edge]:
-        """Its incoming edges, without those from empty nodes."""
-        return [edge for edge in self.edges if not edge.empty]
-
-    @property
-    def ner(self) -> str:
-        """Its entity label, such as `B-PER`. It is stored in `other` or in `misc`."""
-        return self._other_value(SPAN_COLUMNS["ner"])
-
-    @ner.setter
-    def ner(self, label: str) -> None:
-        self._set_other_value(SPAN_COLUMNS["ner"], label)
-
-    @property
-    def chunk(self) -> str:
-        """Its chunk label, such as `B-NP`. It is stored in `other` or in `misc`."""
-        return self._other_value(SPAN_COLUMNS["chunk"])
-
-    @chunk.setter
-    def chunk(self, label: str) -> None:
-        self._set_other_value(SPAN_COLUMNS["chunk"], label)
-
-    def _other_value(self, name: str) -> str:
-        """Look a column up in `other`, and then in MISC. The name's case does not matter."""
-        for key, value in self.other:
-            if key.lower() == name.lower() and value != BLANK:
-                return value
-        for entry in self.misc.split("|"):
-            if entry.lower().startswith(f"{name.lower()}="):
-                return entry[len(name) + 1 :].replace("\\p", "|") or BLANK
-        return BLANK
-
-    def _set_other_value(self, name: str, value: str) -> None:
-        kept = [e for e in self.misc.split("|") if not e.lower().startswith(f"{name.lower()}=")]
-        self.misc = "|".join(kept) or BLANK
-        other = dict(self.other)
-        name = next((key for key in other if key.lower() == name.lower()), name)
-        if name in other or value != BLANK:
-            self.other = tuple((other | {name: value}).items())
-
-
 _EMPTY_TOKEN = Token("")
 _token_values = attrgetter(*(each.name for each in fields(Token)))
-
-
-class ExtraRow(NamedTuple):
-    """A row of CoNLL-U that is not a word: a multiword token or an empty node."""
-
-    position: int  # the number of words before it
-    cells: tuple[str, ...]
-    other: tuple[tuple[str, str], ...] = ()
-
-    @property
-    def is_empty_node(self) -> bool:
-        return "." in self.cells[0]
 
 
 class Layout(NamedTuple):
@@ -186,14 +38,6 @@ class PredictionStep(NamedTuple):
     predicted: frozenset[str]
     read: frozenset[str] = frozenset()  # besides the word forms
     replaced_answers: bool = False  # whether its input had these columns, as a test file has
-
-
-class SurfaceToken(NamedTuple):
-    """A token as it is written. A multiword token, such as "don't", has several words."""
-
-    form: str
-    words: range  # indices into the sentence
-    is_spaced: bool  # whether a space follows
 
 
 @dataclass(slots=True)
@@ -221,6 +65,7 @@ class Sentence:
         document_start: The `-DOCSTART-` lines before it.
         steps: What each model that ran on it predicted and read, in order. Any other column
             was copied from the input.
+        metadata: The other fields of its document, such as the author, by name. All are text.
     """
 
     tokens: list[Token]
@@ -237,6 +82,7 @@ class Sentence:
     layout: Layout | None = field(default=None, compare=False)
     document_start: tuple[str, ...] = field(default=(), compare=False)
     steps: tuple[PredictionStep, ...] = field(default=(), compare=False)
+    metadata: dict[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def from_forms(cls, forms: Iterable[str]) -> "Sentence":
@@ -293,6 +139,45 @@ class Sentence:
             if found.strip("# ") == key:
                 return value.strip()
         return None
+
+    def head_of(self, token: Token) -> Token | None:
+        """Return a word's head in the tree, or None if it is the root or has no head.
+
+        Args:
+            token: One of this sentence's words.
+        """
+        self._number_of(token)
+        return self.tokens[token.head - 1] if token.head else None
+
+    def children(self, token: Token) -> list[Token]:
+        """Return a word's dependents in the tree, in the order of the text.
+
+        Args:
+            token: One of this sentence's words.
+        """
+        number = self._number_of(token)
+        return [child for child in self.tokens if child.head == number]
+
+    def subtree(self, token: Token) -> list[Token]:
+        """Return a word and all the words below it in the tree, in the order of the text.
+
+        Args:
+            token: One of this sentence's words.
+        """
+        dependents = defaultdict(list)
+        for number, word in enumerate(self.tokens, start=1):
+            dependents[word.head].append(number)
+        found = [self._number_of(token)]
+        for number in found:
+            found += dependents.pop(number, ())  # Each is taken once, so even a cycle ends.
+        return [self.tokens[number - 1] for number in sorted(set(found))]
+
+    def _number_of(self, token: Token) -> int:
+        """Find a word by identity, since two words of a sentence can be equal."""
+        for number, word in enumerate(self.tokens, start=1):
+            if word is token:
+                return number
+        raise InputError(f"{getattr(token, 'form', token)!r} is no Token of {self.describe()}")
 
     def surface(self) -> list[SurfaceToken]:
         """Return the tokens as they are written, so that a multiword token is one item."""
@@ -405,6 +290,7 @@ class Sentence:
             tokens=[Token(*_token_values(token)) for token in self.tokens],  # faster than `copy`
             comments=list(self.comments),
             extra_rows=list(self.extra_rows),
+            metadata=dict(self.metadata),
         )
 
     def clear(self, columns: Sequence[str]) -> "Sentence":

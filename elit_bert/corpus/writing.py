@@ -331,7 +331,9 @@ def _comment_lines(sentence: Sentence, format: str) -> list[str]:
         return []
     comments = sentence.comments
     if not _keeps_comments(sentence, format):
-        comments = list(filter(PROVENANCE.fullmatch, comments))
+        comments = list(
+            filter(PROVENANCE.fullmatch, comments if sentence.comment("doc_id") else ())
+        )
         if style == "identifier":
             comments.insert(0, shared_tasks.sdp_identifier(sentence.number))
     return shared_tasks.render_sdp_comments(comments) if style == "identifier" else comments
