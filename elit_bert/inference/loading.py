@@ -11,8 +11,9 @@ from elit_bert.models.folder import (
     read_result,
 )
 from elit_bert.models.model import Model, Origin, weights_checksum
-from elit_bert.models.network_model import NetworkModel, Segmenter
+from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.runtime import Runtime
+from elit_bert.models.segmenter import Segmenter
 from elit_bert.models.sources import Sources
 from elit_bert.tasks.base import NetworkTask
 from elit_bert.tasks.catalog import find_task

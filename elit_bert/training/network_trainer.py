@@ -24,7 +24,8 @@ from elit_bert.gluon.backend import (
     to_tensors,
 )
 from elit_bert.models.annotator import Options
-from elit_bert.models.network_model import NetworkModel, Segmenter
+from elit_bert.models.network_model import NetworkModel
+from elit_bert.models.segmenter import Segmenter
 from elit_bert.parallel.threads import release_memory
 from elit_bert.scoring.scorers import percentages
 from elit_bert.tasks.catalog import find_task
@@ -246,13 +247,12 @@ class RawTextData(SentenceData):
     ) -> None:
         assert isinstance(model, Segmenter)
         self._segmenter, self._gold = model, dev
-        self._readings = [model.read(Paragraph(text)) for text in raw_paragraphs(dev)]
-        windows = [window for reading in self._readings for window in reading.windows]
-        super().__init__(model, train, windows, metrics, out)
+        self._prepared = model.read([Paragraph(text) for text in raw_paragraphs(dev)])
+        super().__init__(model, train, self._prepared.windows, metrics, out)
 
     def predict_dev(self) -> tuple[Sequence[Sentence], Sequence[Sentence]]:
         self._segmenter.annotate_examples(self._dev, self._dev_examples)
-        found = (self._segmenter.sentences(reading, Options()) for reading in self._readings)
+        found = self._segmenter.sentences(self._prepared, Options())
         return self._gold, [sentence for each in found for sentence in each]
 
 
