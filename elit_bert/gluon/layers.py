@@ -202,6 +202,56 @@ class Standardizer(HybridBlock):
         return F.broadcast_mul(F.broadcast_sub(vectors, mean), scale)
 
 
+class GivenEmbedding(HybridBlock):
+    """The sum of the embeddings of a word's given tags and features. It is zero without any."""
+
+    def __init__(self, entries: Sequence[str], size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.table = self.params.get("table", shape=(len(entries), size), init=mx.init.Normal(0.3))
+        name_axes(self.table, entries)
+
+    def hybrid_forward(self, F: Backend, marks: Tensor, table: Tensor) -> Tensor:
+        # marks: [length, batch, entries], each 0 or 1 -> [length, batch, size]
+        weights = F.transpose(table, (1, 0))
+        return F.FullyConnected(marks, weights, num_hidden=self.size, no_bias=True, flatten=False)
+
+
+class DistanceScorer(HybridBlock):
+    """Score an arc by its direction and length, as its dependent and its head each prefer them.
+
+    A BiLSTM learns to count words only from more sentences than a tiny treebank has.
+    """
+
+    # An offset is described by ramps, each of which rises from 0 to 1 over so many words.
+    _RAMPS = (1, 2, 4, 8, 16, 48)
+
+    def __init__(self, input_size: int) -> None:
+        super().__init__()
+        slopes = np.array([[[side / words for side in (1, -1) for words in self._RAMPS]]])
+        initializer = ComputedInitializer(lambda: slopes)
+        self.slopes = self.params.get(
+            "slopes", shape=slopes.shape, init=initializer, differentiable=False
+        )
+        self.of_dependent, self.of_head = (
+            nn.Dense(slopes.size, flatten=False, in_units=input_size, weight_initializer="zeros")
+            for _ in range(2)
+        )
+
+    def hybrid_forward(
+        self, F: Backend, dependents: Tensor, heads: Tensor, slopes: Tensor
+    ) -> Tensor:
+        # dependents, heads: [length, batch, input size] -> [batch, dependent, head]
+        places = F.contrib.arange_like(F.stop_gradient(heads), axis=0)
+        offsets = F.broadcast_sub(F.expand_dims(places, 0), F.expand_dims(places, 1))
+        rises = F.broadcast_mul(F.expand_dims(offsets, 2), slopes)
+        ramps = F.stop_gradient(F.relu(rises) - F.relu(rises - 1))  # [word, other word, ramps]
+        # each [word, batch, other word]
+        of_dependent = F.batch_dot(self.of_dependent(dependents), ramps, transpose_b=True)
+        of_head = F.batch_dot(self.of_head(heads), ramps, transpose_b=True)
+        return F.transpose(of_dependent, (1, 0, 2)) + F.transpose(of_head, (1, 2, 0))
+
+
 class ChildSummary(HybridBlock):
     """Append to each word's state the sum of its children's features.
 

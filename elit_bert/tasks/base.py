@@ -18,6 +18,7 @@ from elit_bert.config import Config, EncoderConfig, Settings, flatten
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
 from elit_bert.embeddings.bert.families import PAPERS_TRANSFORMERS, TransformerChoices
 from elit_bert.embeddings.features import Vocabularies
+from elit_bert.embeddings.given import GivenCells
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import Counts, count_corpus
 
@@ -170,6 +171,11 @@ class NetworkTask(Task):
     def agreement(self, heads: Sequence["Head"], labels: Vocabularies) -> "Agreement | None":
         """Return the decoder that chooses several heads' labels together, if there is one."""
         return None
+
+    def given_cells(self, config: Config, labels: Vocabularies) -> GivenCells | None:
+        """Return the reader of the tags and features that are given, if the model has one."""
+        given = GivenCells(labels) if config.inputs.given_size else None
+        return given if given and given.entries else None
 
     def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
         """Say whether the `WordHead`s read a hidden layer of their own, after the BiLSTM."""
