@@ -81,6 +81,9 @@ class InputConfig(_Section):
     """The tags that a parser reads as input. `auto` is XPOS if the corpus has it, and else UPOS."""
     tag_size: Positive = 100
     """Width of a tag's embedding."""
+    given_size: Natural = 0
+    """Width of a joint model's embedding of the tags and features that `--keep-existing` gives it;
+    0 for none."""
     token_dropout: Rate = 0.0
     """Dropout of a word's whole vector and, separately, of its tag's."""
 
@@ -139,6 +142,8 @@ class HeadConfig(_Section):
     """Standard deviation of the CRF's initial weights."""
     arc_size: Positive = 500
     """Width of the MLPs that score arcs."""
+    distances: bool = False
+    """Also score an arc by its direction and its length."""
     label_size: Positive = 100
     """Width of the MLPs that score arc labels."""
     label_product: Literal["outer", "elementwise"] = "outer"
@@ -301,6 +306,9 @@ class TrainingConfig(_Section):
     """Stop after this many evaluations in a row without a gain; 0 for never."""
     teacher_ratio: Annotated[float, Field(gt=0)] = 4.0
     """With `--teacher`, the model-labelled words in an epoch for each gold word."""
+    swap_rate: Rate = 0.0
+    """The chance that a subtree of a training sentence is replaced by a similar one from another
+    sentence. It needs a model that learns trees and no graphs, without a transformer or Flair."""
     min_gain: Annotated[float, Field(ge=0)] = 0.0
     """For `training.stop_after`, a gain must beat the earlier best score by more than this many
     points."""
