@@ -36,10 +36,15 @@ GRAPHS_FILE = "onnx-graphs.safetensors"  # A folder of format 1 gets it from `ex
 RUN_FILE, LOG_FILE, CURVE_FILE = RECORD_FILES = ("run.json", "log.jsonl", "curve.svg")
 PIPELINE_FILE = "pipeline.json"
 
-_ENGLISH = Path(__file__).parents[1] / "english"
+# Each included pipeline's models, in order. They lie in the package's folder for the language,
+# with which the pipeline's name begins.
+_INCLUDED = {
+    "english": ("segmenter", "joint"),
+    "english-fast": ("segmenter", "joint-fast"),
+}
 INCLUDED_MODELS = {
-    "english": [_ENGLISH / "segmenter", _ENGLISH / "joint"],
-    "english-fast": [_ENGLISH / "segmenter", _ENGLISH / "joint-fast"],
+    name: [Path(__file__).parents[1] / name.partition("-")[0] / model for model in models]
+    for name, models in _INCLUDED.items()
 }
 ENGLISH_MODELS = INCLUDED_MODELS["english"]
 
@@ -133,7 +138,7 @@ def read_description(folder: Path) -> Description:
     if not folder.is_dir():
         raise InputError(
             f"{folder} is not a model: there is no such folder, and the included models are "
-            + " and ".join(INCLUDED_MODELS)
+            + ", ".join(INCLUDED_MODELS)
         )
     if not path.is_file():
         raise InputError(f"{folder} is not a model: it has no {DESCRIPTION_FILE}")

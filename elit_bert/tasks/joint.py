@@ -6,9 +6,11 @@ from functools import partial
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
 from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features
+from elit_bert.corpus.span_labels import closest_scheme
 from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
+from elit_bert.scoring.scorers import Counts
 from elit_bert.tasks.base import (
     COMBINATIONS,
     Agreement,
@@ -19,6 +21,7 @@ from elit_bert.tasks.base import (
 )
 from elit_bert.tasks.graph import FAST_GRAPH, GraphHead, GraphTask
 from elit_bert.tasks.lemmas import LemmaHead
+from elit_bert.tasks.spans import SpanHead, SpansTask, has_only_spans, span_types
 from elit_bert.tasks.tagger import TaggerTask
 from elit_bert.tasks.tree import SEVERAL_ROOTS, ArcLabels, TreeHead, TreeTask
 
@@ -50,7 +53,7 @@ _TREE, _GRAPH = "tree.", "graph."  # prefixes of their keys among the model's la
 
 
 class JointTask(NetworkTask):
-    """Learns tags, FEATS, lemmas, trees and graphs at once, as far as the corpus has them."""
+    """Learns tags, FEATS, lemmas, trees, graphs and spans at once, if the corpus has them."""
 
     name = "joint"
     presets = {"fast": _JOINT}
@@ -59,7 +62,7 @@ class JointTask(NetworkTask):
     reads = (
         *GraphTask.reads,
         *("head.columns", "head.lemmas", "head.lexicon", "head.plain_lemmas"),
-        *("head.feats", "head.tree", "head.graph"),
+        *("head.feats", "head.tree", "head.graph", "head.scheme", "head.span_bias"),
         "encoder.tagging_size",
     )
     uses_root = True
@@ -77,12 +80,18 @@ class JointTask(NetworkTask):
                 )
             settled[f"head.{switch}"] = bool(asked) and present(column)
         if (asked := config.head.columns) in SPAN_COLUMNS:
-            raise InputError(f"a joint model cannot have head.columns={asked}; use `train spans`")
+            raise InputError(
+                f"a joint model cannot have head.columns={asked}; it learns the spans that the "
+                "corpus has, and `train spans` learns nothing else"
+            )
         tags = [c for c in TAG_COLUMNS if present(c) and asked in (c, "all", "finest")]
         if asked in TAG_COLUMNS and not tags:
             raise InputError(f"head.columns is {asked}, but {source} has no {COLUMN_NAMES[asked]}")
         if not (tags or settled["head.tree"] or settled["head.graph"]):
             raise InputError(f"cannot train a joint model: {source} has no tags, trees or graphs")
+        if config.head.scheme == "auto" and (columns := _span_types(sentences)):
+            labels = (sentence.span_labels(column) for column in columns for sentence in sentences)
+            settled["head.scheme"] = closest_scheme(labels)
         both = asked == "all" and len(tags) > 1
         settled["head.columns"] = "all" if both else tags[-1] if tags else "none"
         config = config.updated(settled)
@@ -104,7 +113,7 @@ class JointTask(NetworkTask):
         return taught
 
     def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
-        labels = TaggerTask().collect_labels(config, sentences)
+        labels = TaggerTask().collect_labels(config, sentences) | _span_types(sentences)
         if config.head.feats:
             labels["feats"] = sorted({token.feats for s in sentences for token in s})
         agreeing = {column: labels[column] for column in _AGREEING if column in labels}
@@ -120,7 +129,7 @@ class JointTask(NetworkTask):
         return labels
 
     def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
-        has_tags = any(column in labels for column in (*TAG_COLUMNS, "feats", "lemma"))
+        has_tags = any(column in labels for column in (*_AGREEING, "lemma", *SPAN_COLUMNS))
         return has_tags and config.encoder.tagging_size > 0
 
     def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
@@ -138,6 +147,12 @@ class JointTask(NetworkTask):
         if config.head.graph:
             connect = config.head.tree is True and config.head.attach_all is True
             heads.append(GraphHead(arc_labels(_GRAPH), config.head, connect))
+        scheme, bias = config.head.scheme, config.head.span_bias
+        heads += [
+            SpanHead(column, labels[column], scheme, bias, after_root=True)
+            for column in SPAN_COLUMNS
+            if column in labels
+        ]
         return heads
 
     def agreement(self, heads: Sequence[Head], labels: Vocabularies) -> Agreement | None:
@@ -152,13 +167,25 @@ class JointTask(NetworkTask):
             return ["las"]
         return ["lf"] if f"{_GRAPH}from_root" in labels else TaggerTask().metrics(labels)
 
+    def count(self, config: Config, gold: Sequence[Sentence], found: Sequence[Sentence]) -> Counts:
+        scored = [place for place, sentence in enumerate(gold) if not has_only_spans(sentence)]
+        return super().count(config, [gold[i] for i in scored], [found[i] for i in scored])
+
     def learns_arcs(self, config: Config, sentences: Sequence[Sentence]) -> bool:
         wanted = {"head": config.head.tree, "edges": config.head.graph}
         columns = [column for column, is_wanted in wanted.items() if is_wanted]
         return any(token.has(column) for column in columns for s in sentences for token in s)
 
     def fault(self, sentence: Sentence) -> str | None:
-        return TreeTask().fault(sentence)
+        return TreeTask().fault(sentence) or (
+            None if sentence.has_unnamed_column else SpansTask().fault(sentence)
+        )
+
+
+def _span_types(sentences: Sequence[Sentence]) -> Vocabularies:
+    """Return the types of the spans, for each column that has any."""
+    named = [sentence for sentence in sentences if not sentence.has_unnamed_column]
+    return {column: types for column in SPAN_COLUMNS if (types := span_types(named, column))}
 
 
 def _is_in_some_file(files: dict[str, list[Sentence]], column: str) -> bool:

@@ -1,12 +1,23 @@
-"""Named entities or chunks: the tagger's BiLSTM-CRF tags each word with its place in a span."""
+"""Named entities or chunks: the tagger's BiLSTM-CRF tags each word with its place in a span.
 
+The joint model has the same task head, and learns it from files that `merge_span_files` prepares.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence, by_file, span_columns
+from elit_bert.corpus.provenance import filled_columns
+from elit_bert.corpus.sentence import (
+    BLANK,
+    Sentence,
+    by_file,
+    span_columns,
+    with_named_span_column,
+)
 from elit_bert.corpus.span_labels import (
     OUTSIDE,
     WordSpan,
@@ -73,21 +84,10 @@ class SpansTask(NetworkTask):
         return next(filter(None, faults), None)
 
     def mark_unknown_values(self, sentences: Sequence[Sentence]) -> list[Sentence]:
-        """Return copies in which `_` becomes `O`, in each file that labels only words in spans."""
-        taught = [sentence.copy() for sentence in sentences]
-        for file in by_file(taught).values():
-            for column in span_columns(file):
-                if any(OUTSIDE in sentence.span_labels(column) for sentence in file):
-                    continue
-                for sentence in file:
-                    for token, label in zip(sentence, sentence.span_labels(column), strict=True):
-                        setattr(token, column, OUTSIDE if label == BLANK else label)
-        return taught
+        return with_outside_labels(sentences)
 
     def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
-        column = config.head.columns
-        spans = (span for s in sentences for span in read_spans(s.span_labels(column)))
-        return {column: sorted({span.type for span in spans})}
+        return {config.head.columns: span_types(sentences, config.head.columns)}
 
     def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
         head, types = config.head, labels[config.head.columns]
@@ -103,10 +103,64 @@ class SpansTask(NetworkTask):
         return counts if counts["span_r"].total and span_columns(gold) else {}
 
 
+def span_types(sentences: Sequence[Sentence], column: str) -> list[str]:
+    """Return the types, such as `PER`, of the sentences' spans in the column `ner` or `chunk`."""
+    return sorted({span.type for s in sentences for span in read_spans(s.span_labels(column))})
+
+
+def with_outside_labels(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Return copies in which `_` becomes `O`, in each file that labels only words in spans."""
+    taught = [sentence.copy() for sentence in sentences]
+    for file in by_file(taught).values():
+        for column in span_columns(file):
+            if any(OUTSIDE in sentence.span_labels(column) for sentence in file):
+                continue
+            for sentence in file:
+                for token, label in zip(sentence, sentence.span_labels(column), strict=True):
+                    setattr(token, column, OUTSIDE if label == BLANK else label)
+    return taught
+
+
+def merge_span_files(sentences: list[Sentence]) -> list[Sentence]:
+    """Join the files that have only spans to the others, as a joint model learns from them.
+
+    Where a treebank has a sentence with the same words, the spans move there, so that no text
+    counts twice. The other sentences with spans come last.
+    """
+    if not (span_files := {n: c for n, f in by_file(sentences).items() if (c := span_columns(f))}):
+        return sentences
+    treebank, only_spans = list[Sentence](), list[Sentence]()
+    for sentence in with_outside_labels(sentences):
+        if columns := span_files.get(sentence.source):
+            sentence = with_named_span_column(sentence, columns[0])
+        (only_spans if has_only_spans(sentence) else treebank).append(sentence)
+    same_words = defaultdict(list)
+    for sentence in treebank:
+        same_words[tuple(sentence.forms)].append(sentence)
+    rest = []
+    for sentence in only_spans:
+        given = filled_columns(sentence)
+        lacking = (s for s in same_words[tuple(sentence.forms)] if not filled_columns(s, given))
+        if (target := next(lacking, None)) is None:
+            rest.append(sentence)
+            continue
+        for column in given:
+            for token, label in zip(target, sentence.span_labels(column), strict=True):
+                setattr(token, column, label)
+    return treebank + rest
+
+
+def has_only_spans(sentence: Sentence) -> bool:
+    """Say whether a sentence has span labels, and no other annotation."""
+    filled = filled_columns(sentence)
+    return bool(filled) and filled.issubset(SPAN_COLUMNS)
+
+
 class SpanHead(TagHead):
     """A CRF over BIOES tags, which decodes only well-formed spans and writes them in `scheme`.
 
-    A higher `bias` finds more spans.
+    A higher `bias` finds more spans. With `after_root`, a root precedes the words, and the CRF
+    takes it for a word outside all spans.
     """
 
     def __init__(
@@ -116,10 +170,11 @@ class SpanHead(TagHead):
         scheme: str,
         bias: float,
         transition_deviation: float = 0.0,
+        after_root: bool = False,
     ) -> None:
         tags = [OUTSIDE, *(span_label(letter, kind) for kind in types for letter in "BIES")]
         super().__init__(column, tags, transition_deviation=transition_deviation)
-        self._types, self._scheme = set(types), scheme
+        self._types, self._scheme, self._after_root = set(types), scheme, after_root
         letters, kinds = np.array([tag[0] for tag in tags]), np.array([tag[2:] for tag in tags])
         goes_on, is_unfinished = np.isin(letters, ["I", "E"]), np.isin(letters, ["B", "I"])
         is_legal = np.where(is_unfinished[:, None], goes_on & (kinds[:, None] == kinds), ~goes_on)
@@ -131,7 +186,17 @@ class SpanHead(TagHead):
         )
 
     def decoding_weights(self, *crf: np.ndarray) -> list[np.ndarray]:
+        if self._after_root:
+            transitions, _, stop = crf
+            crf = transitions, transitions[0], stop  # The first word follows the root's `O`.
         return [weights + change for weights, change in zip(crf, self._changes, strict=True)]
+
+    def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
+        allowed, weight = super().targets(sentences)  # allowed: [length, batch, tags]
+        if self._after_root:
+            allowed = np.pad(allowed, ((1, 0), (0, 0), (0, 0)))
+            allowed[0, :, 0] = 1
+        return [allowed, weight]
 
     def gold_tags(self, sentence: Sentence) -> list[str]:
         return self._own_tags(sentence.span_labels(self.name))
@@ -143,10 +208,11 @@ class SpanHead(TagHead):
         return [BLANK if label == BLANK else tag for label, tag in zip(labels, tags, strict=True)]
 
     def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *crf: np.ndarray) -> None:
-        legal = self.decoding_weights(*crf)
+        legal, scores = self.decoding_weights(*crf), scores[int(self._after_root) :]
         given = [[getattr(token, self.name) for token in sentence] for sentence in sentences]
         for row, labels in enumerate(given):
-            self.force(scores[:, row], self._own_tags(labels))
+            if labels.count(BLANK) < len(labels):
+                self.force(scores[:, row], self._own_tags(labels))
         paths = viterbi(scores, [len(sentence) for sentence in sentences], *legal)
         for row, (sentence, labels, path) in enumerate(zip(sentences, given, paths, strict=True)):
             if sentence[0].probabilities is not None:

@@ -49,7 +49,7 @@ def test_the_shipped_models_are_small_and_need_nothing_else(tmp_path, monkeypatc
 
 
 def test_a_misspelt_model_gets_the_shipped_names():
-    with pytest.raises(elit_bert.InputError, match=r"no such folder.*english and english-fast"):
+    with pytest.raises(elit_bert.InputError, match=r"no such folder.*english, english-fast"):
         elit_bert.load("english_fast")
 
 
