@@ -80,8 +80,13 @@ def test_the_successor_of_a_private_file_is_private_while_it_is_written(file, tm
     assert modes == [0o600]
 
 
-@pytest.mark.parametrize("name", ["fig.pdf", "fig.PNG", "fig.tex", "fig.xlsx"])
-@pytest.mark.parametrize("write", [elit_bert.convert, elit_bert.show])
+@pytest.mark.parametrize(
+    ("write", "name"),
+    [
+        *((elit_bert.convert, name) for name in ("fig.pdf", "fig.PNG", "fig.tex", "fig.xlsx")),
+        *((elit_bert.show, name) for name in ("fig.JPG", "fig.xlsx")),
+    ],
+)
 def test_a_name_of_another_kind_of_file_is_refused(tmp_path, write, name):
     with pytest.raises(InputError, match="cannot write"):
         write(TEST, tmp_path / name)

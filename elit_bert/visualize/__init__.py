@@ -1,1 +1,1 @@
-"""Trees and graphs as terminal text, SVG or HTML."""
+"""Trees and graphs as terminal text, SVG, HTML, TikZ, PDF or PNG."""

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
-_TITLE_LENGTH = 100
+# What can stand under the words. `tags` is UPOS, XPOS, and entity and chunk labels, in one row.
+ROWS = ("tags", "id", "lemma", "upos", "xpos", "feats", "ner", "chunk")
 
 
 class Word(NamedTuple):
-    """A word, with the tags that are shown beneath it."""
+    """A word, with its value in each of the rows beneath it."""
 
     form: str
-    tag: str
-    gold_tag: str = ""  # if it differs
+    values: tuple[str, ...]
+    gold_values: tuple[str, ...]  # "" where the gold value is the same
 
 
 class DrawnArc(NamedTuple):
@@ -81,10 +82,13 @@ class Drawable(Protocol):
     def __iter__(self) -> Iterator[DrawableWord]: ...
 
 
-def picture_of(sentence: Drawable, gold: Drawable | None = None) -> Picture:
+def picture_of(
+    sentence: Drawable, gold: Drawable | None = None, rows: Sequence[str] = ("tags",)
+) -> Picture:
     """Collect a sentence's words and arcs, and mark where they differ from `gold`.
 
-    `gold` has the same words. A graph that only repeats the tree is left out.
+    `gold` has the same words, and `rows` are some of `ROWS`. A graph that only repeats the tree is
+    left out.
     """
     tree, graph = _arcs(sentence)
     repeats = set(graph) == set(tree)
@@ -92,17 +96,20 @@ def picture_of(sentence: Drawable, gold: Drawable | None = None) -> Picture:
         gold_tree, gold_graph = _arcs(gold)
         repeats = repeats and (not gold_graph or set(gold_graph) == set(gold_tree))
         tree, graph = _marked(tree, gold_tree), _marked(graph, gold_graph)
-    words = [_word(*pair) for pair in zip(sentence, gold or sentence, strict=True)]
-    text = sentence.text
-    title = text[:_TITLE_LENGTH] + " ..." if len(text) > _TITLE_LENGTH else text
-    return Picture(title, words, tree, [] if repeats else graph)
+    words = []
+    for number, (token, golden) in enumerate(zip(sentence, gold or sentence, strict=True), start=1):
+        cells = [(str(number), "") if row == "id" else _cell(token, golden, row) for row in rows]
+        words.append(Word(token.form, tuple(c[0] for c in cells), tuple(c[1] for c in cells)))
+    return Picture(sentence.text, words, tree, [] if repeats else graph)
 
 
-def _word(token: DrawableWord, gold: DrawableWord) -> Word:
-    own, golden = token.tags | token.span_labels, gold.tags | gold.span_labels
-    tags, wanted = list(own.values()), [golden.get(column, tag) for column, tag in own.items()]
-    shown, gold_shown = (" ".join(dict.fromkeys(each)) for each in (tags, wanted))
-    return Word(token.form, shown, gold_shown if wanted != tags else "")
+def _cell(token: DrawableWord, gold: DrawableWord, row: str) -> tuple[str, str]:
+    """Return a word's value in a row, and the gold value if there is one and it differs."""
+    columns = token.tags | token.span_labels if row == "tags" else [row] * token.has(row)
+    own = [getattr(token, column) for column in columns]
+    wanted = [getattr(gold if gold.has(column) else token, column) for column in columns]
+    shown, gold_shown = (" ".join(dict.fromkeys(each)) for each in (own, wanted))
+    return shown, gold_shown if wanted != own else ""
 
 
 def _arcs(sentence: Drawable) -> tuple[list[DrawnArc], list[DrawnArc]]:
