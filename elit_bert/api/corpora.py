@@ -1,6 +1,7 @@
 """The public functions that read, write, score and draw corpora. They need no model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
 
 from elit_bert.corpus.output_files import guarded
 from elit_bert.corpus.reading import PathLike, Reader, Source
@@ -9,7 +10,13 @@ from elit_bert.corpus.writing import write_corpus
 from elit_bert.scoring.evaluation import score_files
 from elit_bert.scoring.scorers import paired
 from elit_bert.visualize.layout import picture_of
-from elit_bert.visualize.show import select_sentences, write_pictures
+from elit_bert.visualize.show import (
+    Numbers,
+    at_numbers,
+    choose_sentences,
+    parse_rows,
+    write_pictures,
+)
 
 
 def read(
@@ -110,7 +117,9 @@ def show(
     output: PathLike = "-",
     *,
     gold: Source | None = None,
-    sentences: tuple[int, int | None] = (1, None),
+    sentences: Numbers | None = None,
+    sent_id: str | Sequence[str] | None = None,
+    rows: str | Sequence[str] = "tags",
     to: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
@@ -122,18 +131,25 @@ def show(
         source: A file, or an iterable of files and `Sentence`s.
         output: The file to write, or `"-"` for standard output.
         gold: The gold annotation of the same words. Tags and arcs that differ are marked.
-        sentences: The numbers of the first and the last sentence to draw, counted from 1. None
-            stands for the end.
-        to: `"text"`, `"svg"` or `"html"`. By default it follows the file's extension, or is text.
+        sentences: The sentences to draw, counted from 1: a number, a list such as `[3, 7]`, a text
+            such as `"3,7,10-12"`, or a tuple of the first and the last, where None is the end.
+        sent_id: The id of a sentence to draw, or a list of ids. Without this and `sentences`, all
+            are drawn.
+        rows: What stands under the words: some of `"id"`, `"lemma"`, `"upos"`, `"xpos"`, `"feats"`,
+            `"ner"` and `"chunk"`, or `"none"`. `"tags"` is all tags and span labels in one row.
+        to: `"text"`, `"svg"`, `"html"`, `"tex"`, `"pdf"` or `"png"`. By default it follows the
+            file's extension, or is text.
         format: The input's format. By default it is detected from the content.
         encoding: The input's text encoding. By default, UTF-8.
         force: Allow the output to replace an input file.
     """
-    reader = Reader(format, encoding)
-    shown = select_sentences(reader.read(guarded(source, output, force)), *sentences)
+    reader, names = Reader(format, encoding), parse_rows(rows)
+    chosen = choose_sentences(reader.read(guarded(source, output, force)), sentences, sent_id)
     if gold is None:
-        pictures = (picture_of(sentence) for sentence in shown)
+        pictures = (picture_of(sentence, None, names) for _, sentence in chosen)
     else:
-        expected = select_sentences(reader.read(guarded(gold, output, force)), *sentences)
-        pictures = (picture_of(found, wanted) for wanted, found in paired(expected, shown))
+        chosen, again = tee(chosen)
+        expected = at_numbers(reader.read(guarded(gold, output, force)), (n for n, _ in again))
+        pairs = paired(expected, (sentence for _, sentence in chosen))
+        pictures = (picture_of(found, wanted, names) for wanted, found in pairs)
     write_pictures(pictures, output, to, has_gold=gold is not None)
