@@ -3,7 +3,6 @@
 Each flag is stored under the name of the keyword argument that it sets in the Python interface.
 """
 
-import re
 from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +25,7 @@ from elit_bert.scoring.evaluation import BREAKDOWNS
 from elit_bert.scoring.scorers import SCORERS
 from elit_bert.tasks.catalog import TRAINABLE
 from elit_bert.version import __version__
+from elit_bert.visualize.layout import ROWS
 from elit_bert.visualize.show import DRAWINGS
 
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -107,7 +107,7 @@ def build_parser() -> ArgumentParser:
     _predict(command("predict", commands.predict, text))
     text = "Score a system's output against gold annotation, as the official scorers do."
     _evaluate(command("evaluate", commands.evaluate, text))
-    _show(command("show", api.show, "Draw trees and graphs in the terminal, or as SVG or HTML."))
+    _show(command("show", api.show, "Draw trees and graphs in the terminal, or as figures."))
     _convert(command("convert", api.convert, "Rewrite a corpus in another format."))
     text = "Compute BERT's or Flair's embeddings of a corpus, and cache them for training."
     _embed(command("embed", commands.embed, text))
@@ -255,8 +255,11 @@ def _evaluate(add: _Flags) -> None:
 def _show(add: _Flags) -> None:
     add("source FILE", "annotated corpus to draw")
     add("--gold FILE", "gold annotation of the same words; tags and arcs that differ are marked")
-    text = "draw only this sentence or range, counted from 1 (default: all)"
-    add("--sentences N[-M]", text, type=_parse_range, default=(1, None))
+    text = "draw only these sentences, counted from 1, such as 3,7 or 1-20 (default: all)"
+    add("--sentences N[-M],...", text)
+    add("--sent-id ID", "draw only the sentence with this id; repeatable", action="append")
+    text = f"what stands under the words: none, or some of {','.join(ROWS)} (default: tags)"
+    add("--rows ROW,...", text, default="tags")
     _output_file(add)
     add("--to", "kind of drawing (default: by OUT's extension, or else text)", choices=DRAWINGS)
     add("--force", "allow OUT to replace an input file")
@@ -379,9 +382,3 @@ def _parse_seeds(text: str) -> list[int]:
     if not all(seed.isdecimal() for seed in text.split(",")):
         raise ArgumentTypeError(f"expected whole numbers, such as 1 2 3, not {text!r}")
     return [int(seed) for seed in text.split(",")]
-
-
-def _parse_range(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?", text)):
-        raise ArgumentTypeError(f"expected a number or a range, such as 3 or 1-20, not {text!r}")
-    return int(match[1]), int(match[2] or match[1])
