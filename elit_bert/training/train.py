@@ -30,6 +30,7 @@ from elit_bert.storage.files import cache_folder, file_digest, holds_record
 from elit_bert.tasks.base import NetworkTask, Task, with_network_of
 from elit_bert.tasks.catalog import find_task, preset_config
 from elit_bert.tasks.segmenter.lexicon import shows_raw_text
+from elit_bert.tasks.spans import merge_span_files
 from elit_bert.training import preparation
 from elit_bert.training.concealment import network_vocabularies, without_private_labels
 from elit_bert.training.distillation import SilverData, text_files
@@ -84,6 +85,8 @@ def train_model(
         The model or pipeline, with the weights that scored best on the dev data.
     """
     initial, options = initial or {}, {"skip_invalid": skip_invalid, "force": force}
+    if task in ("joint", "pipeline"):
+        train, dev = merge_span_files(train), dev and merge_span_files(dev)
     if task != "pipeline":
         return _fit(task, config, train, dev, out, contexts, initial.get(task), silver, **options)
     _check_pipeline_folder(out)
