@@ -149,7 +149,7 @@ class JointTask(NetworkTask):
             heads.append(GraphHead(arc_labels(_GRAPH), config.head, connect))
         scheme, bias = config.head.scheme, config.head.span_bias
         heads += [
-            SpanHead(column, labels[column], scheme, bias, after_root=True)
+            SpanHead(column, labels[column], scheme, bias, is_joint=True)
             for column in SPAN_COLUMNS
             if column in labels
         ]

@@ -45,6 +45,8 @@ _SPANS: Settings = FAST | {
     "training.epochs": 15,
     "training.average": 0.998,
 }
+# Few words are in spans, so their loss is a small part of a joint model's unless it is scaled up.
+_JOINT_WEIGHT = 3
 
 
 class SpansTask(NetworkTask):
@@ -159,8 +161,8 @@ def has_only_spans(sentence: Sentence) -> bool:
 class SpanHead(TagHead):
     """A CRF over BIOES tags, which decodes only well-formed spans and writes them in `scheme`.
 
-    A higher `bias` finds more spans. With `after_root`, a root precedes the words, and the CRF
-    takes it for a word outside all spans.
+    A higher `bias` finds more spans. In a joint model, `is_joint`, a root precedes the words, and
+    the CRF takes it for a word outside all spans.
     """
 
     def __init__(
@@ -170,11 +172,11 @@ class SpanHead(TagHead):
         scheme: str,
         bias: float,
         transition_deviation: float = 0.0,
-        after_root: bool = False,
+        is_joint: bool = False,
     ) -> None:
         tags = [OUTSIDE, *(span_label(letter, kind) for kind in types for letter in "BIES")]
         super().__init__(column, tags, transition_deviation=transition_deviation)
-        self._types, self._scheme, self._after_root = set(types), scheme, after_root
+        self._types, self._scheme, self._is_joint = set(types), scheme, is_joint
         letters, kinds = np.array([tag[0] for tag in tags]), np.array([tag[2:] for tag in tags])
         goes_on, is_unfinished = np.isin(letters, ["I", "E"]), np.isin(letters, ["B", "I"])
         is_legal = np.where(is_unfinished[:, None], goes_on & (kinds[:, None] == kinds), ~goes_on)
@@ -186,16 +188,17 @@ class SpanHead(TagHead):
         )
 
     def decoding_weights(self, *crf: np.ndarray) -> list[np.ndarray]:
-        if self._after_root:
+        if self._is_joint:
             transitions, _, stop = crf
             crf = transitions, transitions[0], stop  # The first word follows the root's `O`.
         return [weights + change for weights, change in zip(crf, self._changes, strict=True)]
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         allowed, weight = super().targets(sentences)  # allowed: [length, batch, tags]
-        if self._after_root:
+        if self._is_joint:
             allowed = np.pad(allowed, ((1, 0), (0, 0), (0, 0)))
             allowed[0, :, 0] = 1
+            weight *= _JOINT_WEIGHT
         return [allowed, weight]
 
     def gold_tags(self, sentence: Sentence) -> list[str]:
@@ -208,7 +211,7 @@ class SpanHead(TagHead):
         return [BLANK if label == BLANK else tag for label, tag in zip(labels, tags, strict=True)]
 
     def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *crf: np.ndarray) -> None:
-        legal, scores = self.decoding_weights(*crf), scores[int(self._after_root) :]
+        legal, scores = self.decoding_weights(*crf), scores[int(self._is_joint) :]
         given = [[getattr(token, self.name) for token in sentence] for sentence in sentences]
         for row, labels in enumerate(given):
             if labels.count(BLANK) < len(labels):
