@@ -10,6 +10,7 @@ from typing import Any
 
 from elit_bert.config import MAX_BEAM
 from elit_bert.corpus.columns import SPAN_COLUMNS
+from elit_bert.corpus.dictionary import Dictionary, Terms
 from elit_bert.corpus.formats.documents import Fields
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.provenance import drop_outdated_columns, filled_columns
@@ -47,6 +48,7 @@ class Options:
     probabilities: bool = False
     max_words: int | None = None
     on_error: str = "stop"
+    dictionary: Dictionary | None = None
     # How to read the input.
     format: str | None = None
     encoding: str | None = None
@@ -95,6 +97,7 @@ class Annotator(ABC):
     """The base of `Model` and `Pipeline`. Subclasses segment and annotate one block."""
 
     is_default = False  # whether it runs because the user named no model
+    dictionary: Dictionary | None = None  # for the calls that name none
 
     @property
     @abstractmethod
@@ -139,6 +142,7 @@ class Annotator(ABC):
         max_words: int | None = None,
         on_error: str = "stop",
         lines: str | None = None,
+        dictionary: "Terms | None" = None,
     ) -> Iterator[Sentence]:
         """Annotate sentences or raw text. The input is not changed.
 
@@ -156,12 +160,15 @@ class Annotator(ABC):
                 `"pass"` yields it without annotation, with a comment that says why.
             lines: What one line of raw text is: `"sentence"`, `"paragraph"`, `"document"`, or by
                 default `"wrapped"`, where blank lines separate paragraphs.
+            dictionary: Terms and names that the segmenter keeps whole: a file with one on each
+                line, or a list of them. By default, those that `load` was given.
 
         Yields:
             Annotated copies of the sentences, in the input's order.
         """
+        terms = None if dictionary is None else Dictionary.of(dictionary)
         options = Options(
-            beam, batch_words, keep_existing, probabilities, max_words, on_error, lines=lines
+            beam, batch_words, keep_existing, probabilities, max_words, on_error, terms, lines=lines
         )
         items = self.language_check.checked(
             options.reader().read_objects(sentences, self.reads_text)
@@ -199,7 +206,10 @@ class Annotator(ABC):
             map_blocks: Sends the blocks to workers. By default they stay in this process.
         """
         limits = options.limits(self.is_quadratic)
-        options = replace(options, max_words=limits.max_words)
+        dictionary = options.dictionary or self.dictionary
+        options = replace(options, max_words=limits.max_words, dictionary=dictionary)
+        if dictionary and not self.reads_text:
+            raise InputError("a dictionary is for a segmenter, and none of the models is one")
 
         def run(step: BlockStep, items: Iterable[Item]) -> Iterator[Sentence]:
             blocks = split_into_blocks(items, options.block_words)
