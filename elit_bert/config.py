@@ -138,6 +138,8 @@ class HeadConfig(_Section):
     """Learn dependency trees; `auto` does if the corpus has them."""
     graph: bool | Literal["auto"] = "auto"
     """Learn dependency graphs; `auto` does if the corpus has them."""
+    spans: bool | Literal["auto"] = "auto"
+    """Learn entities and chunks in a joint model; `auto` does if the corpus has them."""
     transition_deviation: Annotated[float, Field(ge=0)] = 0.0
     """Standard deviation of the CRF's initial weights."""
     arc_size: Positive = 500
