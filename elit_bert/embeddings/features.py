@@ -17,6 +17,7 @@ import numpy as np
 from elit_bert.config import InputConfig
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
 from elit_bert.embeddings.cache import Embedder
+from elit_bert.embeddings.given import GIVEN_INPUT, GivenCells
 from elit_bert.embeddings.static import StaticVectors
 from elit_bert.storage.privacy import word_table
 
@@ -184,6 +185,7 @@ class Featurizer:
     static: StaticVectors | None
     embedders: Sequence[Embedder]
     last_is_late: bool = False  # whether the last embedder's vectors are an input of their own
+    given: GivenCells | None = None  # of a joint model that reads them
 
     def __post_init__(self) -> None:
         self._tables = _learned_tables(self.config)
@@ -237,11 +239,15 @@ class Featurizer:
         return np.frombuffer(b"".join(rows), np.int32).reshape(-1, self.shapes[name].slots)
 
     def batch(
-        self, examples: Sequence[Example], random: np.random.Generator | None = None
+        self,
+        examples: Sequence[Example],
+        random: np.random.Generator | None = None,
+        sentences: Sequence[Sentence] = (),
     ) -> dict[str, np.ndarray]:
         """Return the inputs by name, each [length, batch, ...], and then `lengths`, [batch].
 
-        `random` is given in training, to replace some words by the unknown word.
+        `random` is given in training, to replace some words by the unknown word. `sentences` are
+        those of the examples, for a model that reads their given cells.
         """
         first = int(self.uses_root)  # The root's frozen vectors are zero.
         lengths = [first + len(example.words) for example in examples]
@@ -261,6 +267,9 @@ class Featurizer:
         if random is not None and _WORD_INPUT in ids:
             words = ids[_WORD_INPUT][first:]
             words[random.random(words.shape) < self.config.unknown_rate] = UNKNOWN
+        if self.given:
+            ids[GIVEN_INPUT] = np.zeros((*shape, len(self.given.entries)), np.float32)
+            self.given.mark(ids[GIVEN_INPUT][first:], sentences, random)
         arrays = {
             "frozen": frozen,
             **ids,

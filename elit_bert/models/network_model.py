@@ -48,6 +48,7 @@ class NetworkModel(Model):
             sources.static,
             sources.embedders(config.inputs, runtime),
             last_is_late=config.encoder.bert_after_layer > 0,
+            given=task.given_cells(config, description.labels),
         )
         self.heads = task.heads(config, description.labels)
         self._agreement = task.agreement(self.heads, description.labels)
@@ -93,10 +94,10 @@ class NetworkModel(Model):
         group = tight_batches if device == "cpu" else length_batches
         lengths = [len(sentence) + 1 for sentence in sentences]
         for batch in group(lengths, budget or _BATCH_WORDS[device]):
-            inputs = self.featurizer.batch([examples[index] for index in batch])
+            chosen = [sentences[index] for index in batch]
+            inputs = self.featurizer.batch([examples[index] for index in batch], None, chosen)
             # Each is [length, batch, size]. A second one comes from the tagging layer.
             states = self.networks.run("encoder", **inputs)
-            chosen = [sentences[index] for index in batch]
             agreeing = self._agreement.heads if self._agreement else ()
             if self._agreement:
                 scores = [self.networks.run(head.name, states=states[-1])[0] for head in agreeing]
@@ -146,7 +147,7 @@ class NetworkModel(Model):
         random: np.random.Generator | None = None,
     ) -> list[Any]:
         """Return the training network's arguments for one batch: inputs, lengths and targets."""
-        *inputs, lengths = self.featurizer.batch(examples, random).values()
+        *inputs, lengths = self.featurizer.batch(examples, random, sentences).values()
         return [inputs, lengths, [head.targets(sentences) for head in self.heads]]
 
     def weights(self) -> dict[str, np.ndarray]:
