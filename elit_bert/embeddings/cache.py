@@ -172,7 +172,7 @@ class VectorCache:
 
     def get(self, forms: Sequence[str]) -> StoredRows | None:
         """Return a sentence's vectors, or None if the cache has no sound copy of them."""
-        if (place := self._places.get(digest(list(forms)))) is None:
+        if not self._places or (place := self._places.get(digest(list(forms)))) is None:
             return None
         index, start, stop = place
         if index not in self._shards:

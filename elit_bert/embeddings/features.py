@@ -7,9 +7,10 @@ network learns (words, affixes, characters and tags).
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
+from functools import lru_cache, partial
+from itertools import accumulate, groupby, pairwise, repeat
 from operator import attrgetter
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ _WORD_INPUT, TAG_INPUT, CHARACTER_INPUT = "words", "tags", "characters"
 CHARACTER_WINDOW = 8  # how many characters are read at each end of a word
 _CHARACTER_EMBEDDING_SIZE = 32
 _CACHED_VALUES = 20_000
+_FORM: Callable[[Token], str] = attrgetter("form")
 HINTS = 4  # for each atom that a segmenter reads
 Vocabularies = dict[str, list[str]]
 
@@ -66,6 +68,8 @@ def word_key(token: Token, config: InputConfig) -> str:
 
 def word_shape(form: str) -> str:
     """Return the pattern of a word's capitals, letters and digits: `Aaa-00` for `Covid-19`."""
+    if form.isalpha() and form[1:].islower():  # Most words need no look at each letter.
+        return "A" + "aa"[: len(form) - 1] if form[0].isupper() else "aa"
     kinds = (
         "A" if c.isupper() else "a" if c.isalpha() else "0" if c.isdigit() else c for c in form
     )
@@ -113,16 +117,15 @@ def _learned_tables(config: InputConfig) -> dict[str, _LearnedTable]:
     """Return the embedding tables that the settings ask for, by the name of their input."""
     tables = {}
     if config.words and config.vectors == "none":
+        read = partial(word_key, config=config) if config.word_key == "lemma" else _FORM
         tables[_WORD_INPUT] = _LearnedTable(
-            lambda t: word_key(t, config), lambda w: [w.lower()], config.word_size, config.min_count
+            read, lambda word: [word.lower()], config.word_size, config.min_count
         )
     if config.words and config.spelling_size:
-        tables["spelling"] = _LearnedTable(
-            attrgetter("form"), spelling, config.spelling_size, config.min_count
-        )
+        tables["spelling"] = _LearnedTable(_FORM, spelling, config.spelling_size, config.min_count)
     if config.words and config.character_size:
         tables[CHARACTER_INPUT] = _LearnedTable(
-            attrgetter("form"), character_windows, _CHARACTER_EMBEDDING_SIZE, config.min_count
+            _FORM, character_windows, _CHARACTER_EMBEDDING_SIZE, config.min_count
         )
     if config.hint_size:
         tables["hints"] = _LearnedTable(attrgetter("feats"), _hints, config.hint_size, 1)
@@ -149,10 +152,11 @@ def collect_vocabularies(config: InputConfig, sentences: Sequence[Sentence]) -> 
 def _id_finder(table: _LearnedTable, vocabulary: Sequence[str]) -> Callable[[str], bytes]:
     """Build a function from a word's value to its ids, as bytes, which join faster than lists."""
     ids = word_table({key: index for index, key in enumerate(vocabulary, _RESERVED)})
+    pack, unknown = Struct(f"{len(table.keys(BLANK))}i").pack, repeat(UNKNOWN)
 
     @lru_cache(maxsize=_CACHED_VALUES)
     def find(value: str) -> bytes:
-        return np.array([ids.get(key, UNKNOWN) for key in table.keys(value)], np.int32).tobytes()
+        return pack(*map(ids.get, table.keys(value), unknown))
 
     return find
 
@@ -210,13 +214,14 @@ class Featurizer:
         """Compute each sentence's inputs. A batch of BERT or Flair has about `budget` words."""
         forms = [sentence.forms for sentence in sentences]
         vectors = [each for e in self.embedders for each in e.all_vectors(forms, budget).values()]
+        tokens = [token for sentence in sentences for token in sentence.tokens]
+        ids = [self._look_up(name, tokens) for name in self._tables]  # each [all words, slots]
+        spans = pairwise(accumulate(map(len, forms), initial=0))
+        if self.static:
+            forms = [[word_key(token, self.config) for token in each] for each in sentences]
         return [
-            Example(
-                [word_key(token, self.config) for token in sentence] if self.static else its_forms,
-                contextual,
-                [self._look_up(name, sentence) for name in self._tables],
-            )
-            for sentence, its_forms, *contextual in zip(sentences, forms, *vectors, strict=True)
+            Example(words, contextual, [table[start:stop] for table in ids])
+            for words, (start, stop), *contextual in zip(forms, spans, *vectors, strict=True)
         ]
 
     def frozen_vectors(self, example: Example) -> np.ndarray:
@@ -234,8 +239,8 @@ class Featurizer:
             parts.insert(0, self.static.lookup(example.words) / np.float32(deviation or 1))
         return parts, contextual[joined:]
 
-    def _look_up(self, name: str, sentence: Sentence) -> np.ndarray:
-        rows = map(self._find_ids[name], map(self._tables[name].read, sentence.tokens))
+    def _look_up(self, name: str, tokens: Sequence[Token]) -> np.ndarray:
+        rows = map(self._find_ids[name], map(self._tables[name].read, tokens))
         return np.frombuffer(b"".join(rows), np.int32).reshape(-1, self.shapes[name].slots)
 
     def batch(

@@ -13,16 +13,16 @@ from elit_bert.corpus.columns import SPAN_COLUMNS
 from elit_bert.corpus.dictionary import Dictionary, Terms
 from elit_bert.corpus.formats.documents import Fields
 from elit_bert.corpus.limits import Limits, word_limit
-from elit_bert.corpus.provenance import drop_outdated_columns, filled_columns
+from elit_bert.corpus.provenance import drop_outdated_columns
 from elit_bert.corpus.raw_text import Paragraph, place_sentences
 from elit_bert.corpus.reading import Item, PathLike, Reader
-from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.corpus.writing import widen_output_format, with_span_labels_kept
 from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.errors import InputError
 from elit_bert.models.language import LanguageCheck
 from elit_bert.parallel.processes import Shard
-from elit_bert.parallel.threads import release_memory
+from elit_bert.parallel.threads import releasing
 
 log = logging.getLogger(__name__)
 
@@ -215,7 +215,7 @@ class Annotator(ABC):
             blocks = split_into_blocks(items, options.block_words)
             if map_blocks:
                 return chain.from_iterable(map_blocks(step, options, blocks))
-            return chain.from_iterable(step(self, options, block) for block in blocks)
+            return chain.from_iterable(step(self, options, block) for block in releasing(blocks))
 
         rest: Iterator[Any] = iter(items)
         if skip and self.reads_text:  # Only the segmenter can tell where sentence `skip` ends.
@@ -256,14 +256,18 @@ def annotate_block(annotator: Annotator, options: Options, block: list[Item]) ->
             limits.screen(sentence)
     for token in chain.from_iterable(sentences):
         token.probabilities = {} if options.probabilities else None
-    had_trees = [bool(filled_columns(sentence, ["head"])) for sentence in sentences]
+    earlier = [len(_parsing_steps(sentence)) for sentence in sentences]
     # One paragraph can be much larger than a block.
     for part in split_into_blocks(sentences, 2 * options.block_words):
         annotator.complete(part, options)
-    for sentence, had_tree in zip(sentences, had_trees, strict=True):
-        drop_outdated_columns(sentence, had_tree)
-    release_memory()
+    for sentence, count in zip(sentences, earlier, strict=True):
+        if new := _parsing_steps(sentence)[count:]:
+            drop_outdated_columns(sentence, had_tree=new[0].replaced_answers)
     return sentences
+
+
+def _parsing_steps(sentence: Sentence) -> list[PredictionStep]:
+    return [step for step in sentence.steps if "head" in step.predicted]
 
 
 def keep_span_labels(items: Iterable[Item], predicted: set[str]) -> Iterator[Item]:

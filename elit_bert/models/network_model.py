@@ -27,7 +27,7 @@ from elit_bert.tasks.tree import BiaffineHead, TreeHead, edge_matrix, flat_posit
 
 log = logging.getLogger(__name__)
 
-_BATCH_WORDS = {"cpu": 2000, "gpu": 10_000}
+_BATCH_WORDS = {"cpu": 1000, "gpu": 10_000}  # A CPU is fastest while a batch fits its cache.
 _PAIRS_PER_CALL = 8192  # An untrained graph parser can choose most pairs of words.
 
 

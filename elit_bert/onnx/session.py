@@ -14,6 +14,7 @@ import numpy as np
 from elit_bert.errors import ElitBertError
 from elit_bert.onnx.graphs import Graph
 from elit_bert.parallel.processes import claim_cuda, on_fork
+from elit_bert.parallel.threads import reuse_freed_memory
 
 # Otherwise the import starts a thread that reports to Microsoft, and a fork then hangs at its exit.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -59,6 +60,7 @@ class Session:
     """An open graph. Any number of threads may run it at once."""
 
     def __init__(self, graph: Graph, weights: Mapping[str, np.ndarray], hardware: Hardware) -> None:
+        reuse_freed_memory()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = hardware.threads, _ERRORS_ONLY
         # Spinning threads would take the cores from the decoders, and from the other networks.

@@ -8,16 +8,21 @@ import gc
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from elit_bert.errors import InputError
 
 _MEMBERSHIPS, _MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Predicting a block makes as many, and no cycles.
+_BLOCKS_BETWEEN_RELEASES = 10
+_LARGEST_REUSED_BYTES = 30 << 20  # glibc ignores a block of 32 MiB or more.
+
+Block = TypeVar("Block")
 
 
 def cpu_quota() -> int | None:
@@ -111,6 +116,27 @@ def release_memory() -> None:
     if sys.platform == "linux":
         with suppress(AttributeError):  # Only glibc has it.
             _libc().malloc_trim(0)
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Let glibc keep large freed arrays for the next batch, which saves many page faults.
+
+    It gives each large array fresh pages, until it has seen a larger one freed (mallopt(3)).
+    """
+    bytes(_LARGEST_REUSED_BYTES)  # Its pages are never touched.
+
+
+def releasing(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Yield blocks of work, and release memory after every few of them and after the last.
+
+    Releasing it after each one would cost a page fault for every page that the next one uses.
+    """
+    for number, block in enumerate(blocks, start=1):
+        yield block
+        if number % _BLOCKS_BETWEEN_RELEASES == 0:
+            release_memory()
+    release_memory()
 
 
 @cache

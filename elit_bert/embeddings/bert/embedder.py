@@ -4,6 +4,7 @@ BERT reads one sentence at a time, with no context beyond it, and a long sentenc
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -98,37 +99,40 @@ class BertVectorizer:
         report: Callable[[float], object] | None,
         budget: int | None,
     ) -> dict[View, list[np.ndarray]]:
-        split = [self.tokenizer.split(forms) for forms in sentences]
+        # The sentences' words, and their subwords, lie end to end.
+        subwords = self.tokenizer.split([form for forms in sentences for form in forms])
+        first_words = np.cumsum([0, *map(len, sentences)])  # [sentences + 1]
+        first_subwords = np.cumsum(np.append(0, subwords.counts))[first_words].tolist()
         windows = [
-            (index, window)
-            for index, subwords in enumerate(split)
-            for window in plan_windows(len(subwords.ids), self._capacity)
+            (index, first, window)
+            for index, (first, end) in enumerate(pairwise(first_subwords))
+            for window in plan_windows(end - first, self._capacity)
         ]
-        # For each sentence: [layer sets, subwords, size]
-        states = [
-            np.empty((len(self._layer_sets), len(subwords.ids), self._size), np.float32)
-            for subwords in split
+        rows = [
+            self.tokenizer.framed(subwords.ids[first + window.start : first + window.stop])
+            for _, first, window in windows
         ]
-        rows = [self.tokenizer.framed(split[index].ids[w.start : w.stop]) for index, w in windows]
-        unpooled: list[dict[int, np.ndarray]] = [{} for _ in split]  # by the window's start
+        states = np.empty((len(self._layer_sets), len(subwords.ids), self._size), np.float32)
+        unpooled: list[dict[int, np.ndarray]] = [{} for _ in sentences]  # by the window's start
         wants_unpooled = any(view.pooling == UNPOOLED for view in self._views)
         for row, outputs in self.runner.outputs(rows, budget or self._budget):
-            index, window = windows[row]
+            index, first, window = windows[row]
             if wants_unpooled:
                 unpooled[index][window.start] = outputs[:, : len(rows[row])]
             shift = 1 - window.start  # 1 for [CLS]
             kept = outputs[:, window.keep_start + shift : window.keep_stop + shift]
-            states[index][:, window.keep_start : window.keep_stop] = kept
+            states[:, first + window.keep_start : first + window.keep_stop] = kept
             if report and window.start == 0:
                 report(len(sentences[index]))
 
-        def vectors(view: View, index: int) -> np.ndarray:
+        def vectors(view: View) -> list[np.ndarray]:
             layer_set = self._layer_sets.index(view.layers)
-            if view.pooling != UNPOOLED:
-                return _pool(states[index][layer_set], split[index], view.pooling)
-            return np.concatenate([each[layer_set] for _, each in sorted(unpooled[index].items())])
+            if view.pooling == UNPOOLED:
+                return [np.concatenate([w[i][layer_set] for i in sorted(w)]) for w in unpooled]
+            pooled = _pool(states[layer_set], subwords, view.pooling)
+            return [pooled[start:stop] for start, stop in pairwise(first_words.tolist())]
 
-        return {view: [vectors(view, i) for i in range(len(split))] for view in self._views}
+        return {view: vectors(view) for view in self._views}
 
 
 def _calibration_batches(vocabulary: int, capacity: int) -> list[list[np.ndarray]]:
@@ -146,8 +150,15 @@ def _calibration_batches(vocabulary: int, capacity: int) -> list[list[np.ndarray
 def _pool(states: np.ndarray, subwords: Subwords, pooling: str) -> np.ndarray:
     """Turn the states of subwords, [subwords, size], into those of words, [words, size]."""
     chosen, counts = subwords.select(pooling)
-    states = states[chosen] if len(chosen) < len(states) else states
-    return np.add.reduceat(states, np.cumsum(counts) - counts) / counts[:, None].astype(np.float32)
+    starts = np.cumsum(counts) - counts  # [words]: where each one begins in `chosen`
+    words = states[chosen[starts]]
+    # Add every word's second subword, then every third one. `np.add.reduceat` is far slower.
+    split = longer = np.flatnonzero(counts > 1)
+    for rank in range(1, counts.max(initial=0)):
+        longer = longer[counts[longer] > rank]
+        words[longer] += states[chosen[starts[longer] + rank]]
+    words[split] /= counts[split, None].astype(np.float32)
+    return np.asarray(words)
 
 
 class TuningInputs:

@@ -71,7 +71,7 @@ class SubwordTokenizer:
         # A word of invisible characters gives no subword, but still needs a vector.
         words = [self._word_subwords(form) or [self.unknown] for form in forms]
         ids = np.array([subword for word in words for subword in word], dtype=np.int32)
-        return Subwords(ids, np.array([len(word) for word in words]))
+        return Subwords(ids, np.array([len(word) for word in words], dtype=np.int64))
 
     def framed(self, ids: np.ndarray) -> np.ndarray:
         """Return the subwords between [CLS] and [SEP]."""
