@@ -8,17 +8,18 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import regex
 
 from elit_bert.corpus.limits import MAX_WORD_LENGTH
+from elit_bert.corpus.line_breaks import split_passages
 from elit_bert.corpus.lines import Line
-from elit_bert.corpus.provenance import new_document_comment, provenance_comments
+from elit_bert.corpus.provenance import state_origin
 from elit_bert.corpus.sentence import DocumentId, Sentence
 
-LINES = ("wrapped", "sentence", "paragraph", "document")  # what a line of the text is
+LINES = ("auto", "wrapped", "sentence", "paragraph", "document")  # what a line of the text is
 # Text without blank lines must stream too, so a paragraph is ended about this far in.
 _LONGEST = 200_000
 _LAST_SENTENCE_END = re.compile(r".*(?:[.!?]\s|[。！？])", re.DOTALL)
@@ -37,8 +38,12 @@ _SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\
 # The scripts that are written without spaces, with their punctuation.
 UNSPACED = rf"[{_SCRIPTS}\u3001-\u30ff\uff01-\uff9f]"
 _IS_UNSPACED = regex.compile(UNSPACED)
-_STRAIGHT_QUOTES = {**dict.fromkeys("‘’‚‛ʼ＇", "'"), **dict.fromkeys("“”„‟", '"')}
+_STRAIGHT_QUOTES = {**dict.fromkeys("‘’‚‛ʼ＇´", "'"), **dict.fromkeys("“”„‟", '"')}
 _TO_STRAIGHT = str.maketrans(_STRAIGHT_QUOTES)
+# The ligatures that text from a PDF has: ﬀ, ﬁ, ﬂ and four more.
+_TO_PLAIN = _TO_STRAIGHT | {
+    code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)
+}
 _QUOTES = {*_STRAIGHT_QUOTES, *_STRAIGHT_QUOTES.values()}
 
 
@@ -63,6 +68,8 @@ class Paragraph:
     opens_document: bool = False
     is_in_record: bool = False
     is_one_sentence: bool = False
+    name: str = ""  # its file's name and its number in that file; its sentences' ids begin with it
+    metadata: dict[str, str] = field(default_factory=dict)  # of its document
 
     def __len__(self) -> int:
         """Estimate its words, so that blocks of text are as big as blocks of sentences."""
@@ -84,14 +91,15 @@ def string_lines(text: str, record: Line | None = None) -> Iterator[Line]:
 
 
 def split_document(document: Document, lines: str | None = None) -> Iterator[Paragraph]:
-    """Yield a document's paragraphs. `lines` is one of `LINES`, by default `wrapped`."""
+    """Yield the paragraphs of a `document`. `lines` is one of `LINES`, by default `auto`."""
     if lines == "document":
         for number, line in enumerate(document.lines, start=1):
             name = number if document.id is None else f"{document.id}:{number}"
             yield from split_document(Document([line._replace(offset=0)], name, is_record=True))
         return
     is_first = True
-    for group in _group_lines(document.lines, is_wrapped=lines in (None, "wrapped")):
+    groups = _group_lines(document.lines, is_wrapped=lines in (None, "auto", "wrapped"))
+    for group in split_passages(groups) if lines in (None, "auto") else groups:
         for paragraph in _split_if_too_long(_join(group)):
             paragraph.document, paragraph.is_in_record = document.id, document.is_record
             paragraph.opens_document, is_first = is_first, False
@@ -146,11 +154,12 @@ def place_sentences(sentences: list[Sentence], paragraph: Paragraph) -> list[Sen
     """Give the sentences that were found in a paragraph their numbers and document, in place."""
     for count, sentence in enumerate(sentences, start=1):
         sentence.number, sentence.document = (paragraph.number, count), paragraph.document
-        if paragraph.document is not None and paragraph.opens_document and count == 1:
-            sentence.comments.insert(0, new_document_comment(paragraph.document))
+        sentence.metadata = dict(paragraph.metadata)
         if paragraph.is_in_record:
             sentence.line = paragraph.line
-            sentence.comments += provenance_comments(sentence)
+        name = f"{paragraph.name or paragraph.number}-{count}"
+        is_first = paragraph.opens_document and count == 1
+        state_origin(sentence, name, is_first, paragraph.is_in_record)
     return sentences
 
 
@@ -168,12 +177,13 @@ def straight(text: str) -> str:
 
 
 def plain(form: str) -> str:
-    """Normalize a word to NFC, straighten its quotes, and drop invisible characters within it."""
+    """Return `form` in NFC, with straight quotes and without ligatures or invisible characters."""
     if form.isascii():
         return form
     form = INVISIBLE.sub("", form).strip() or form
     # NFC sorts a run of accents in quadratic time, and no model accepts so long a word.
-    return straight(form if len(form) > MAX_WORD_LENGTH else unicodedata.normalize("NFC", form))
+    form = form if len(form) > MAX_WORD_LENGTH else unicodedata.normalize("NFC", form)
+    return form.translate(_TO_PLAIN)
 
 
 def plain_copy(sentence: Sentence) -> Sentence:

@@ -14,7 +14,7 @@ from elit_bert.corpus.raw_text import plain
 from elit_bert.corpus.reading import Reader
 from elit_bert.corpus.writing import render_corpus
 from elit_bert.data.check import check_files
-from elit_bert.tasks.segmenter.atoms import find_atoms
+from elit_bert.tasks.segmenter.atoms import cut_out, find_atoms
 
 ROWS = [
     *(["Ann", "B-PER"], ["Ray", "I-PER"], ["said", "O"], ['"', "O"], [",", "O"], ["7,500", "O"]),
@@ -227,7 +227,7 @@ def test_a_cell_with_a_semicolon_is_quoted():
 
 @pytest.mark.parametrize("text", ["🇵🇪" * 4, "🇵🇪🇵🇪🇵", "!🇵🇪🇵🇪\u0301🇵🇪", "\u0600🇵🇪🇵🇪🇵🇪"])
 def test_each_flag_in_a_run_is_an_atom(text):
-    assert [text[atom.start : atom.end] for atom in find_atoms(text)] == regex.findall(r"\X", text)
+    assert cut_out(text, *find_atoms(text)[:2]) == regex.findall(r"\X", text)
 
 
 def test_accents_are_sorted_only_in_a_word_that_a_model_accepts():

@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from elit_bert.tasks.segmenter.atoms import MultiwordSplitter, find_split
+from elit_bert.tasks.segmenter.splits import MultiwordSplitter, find_split
 
 TAUGHT = {
     "don't": "do n't",

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -12,26 +13,12 @@ from elit_bert.corpus.raw_text import INVISIBLE, plain
 from elit_bert.corpus.sentence import ExtraRow
 from elit_bert.models.folder import read_result
 from elit_bert.storage.privacy import as_hashes
-from elit_bert.tasks.segmenter.atoms import (
-    INSIDE,
-    LAST,
-    WHOLE,
-    MultiwordSplitter,
-    TokenSplit,
-    as_tokens,
-    find_atoms,
-    find_split,
-)
-from elit_bert.tasks.segmenter.lexicon import INITIAL, SegmenterLexicon, raw_paragraphs
-from elit_bert.tasks.segmenter.task import (
-    END_MARGIN,
-    SegmenterTask,
-    find_sentences,
-    find_tokens,
-    keep_abbreviations,
-    keep_closing_marks,
-    set_symbols_apart,
-)
+from elit_bert.tasks.segmenter.atoms import as_read, clean, cut_out, find_atoms
+from elit_bert.tasks.segmenter.boundaries import Boundaries
+from elit_bert.tasks.segmenter.hints import FINAL_PERIOD_APART, INITIAL, SegmenterLexicon
+from elit_bert.tasks.segmenter.lexicon import raw_paragraphs
+from elit_bert.tasks.segmenter.splits import MultiwordSplitter, TokenSplit, find_split
+from elit_bert.tasks.segmenter.task import SegmenterTask
 from tests.support import SAMPLE, SMALL, TEST, TRAIN, assert_valid_ud
 
 LEARNING = SMALL | {"training.steps": 120, "training.learning_rate": 0.02, "inputs.min_count": 1}
@@ -51,10 +38,15 @@ def segmenter(tmp_path_factory):
     return elit_bert.train("segmenter", corpus, folder, dev=corpus, settings=LEARNING)
 
 
+def atoms_of(text):
+    atoms = find_atoms(text)
+    return cut_out(text, atoms.starts, atoms.ends)
+
+
 def test_atoms():
     text = "iPhone's U.S.A 3.5km cafe\u0301 我们OK ไทย"
     expected = "i Phone ' s U . S . A 3 . 5 km cafe\u0301 我 们 OK ไ ท ย"
-    assert [text[start:end] for start, end, _ in find_atoms(text)] == expected.split()
+    assert atoms_of(text) == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -75,16 +67,19 @@ def test_atoms():
 )
 def test_clusters_and_addresses_are_one_atom(whole):
     text = f"({whole}), 见{whole}。"
-    atoms = [text[start:end] for start, end, _ in find_atoms(text)]
+    atoms = atoms_of(text)
     assert atoms == ["(", whole, ")", ",", "见", whole, "。"]
 
 
-def atoms_of(text):
-    """Labelled as by a network that cuts everywhere, and ends a sentence at each `.` and `!`."""
-    labels = as_tokens(text, atoms := find_atoms(text))
-    for atom in labels:
-        atom.xpos, atom.deprel = WHOLE, LAST if atom.form in ".!" else INSIDE
-    return atoms, labels
+def corrected(text, lexicon, going_on=lambda form: -1, stops=".!"):
+    """Correct a network that ends a sentence at each of `stops`, and by default cuts everywhere."""
+    atoms, forms = find_atoms(text), as_read(atoms_of(text))
+    odds = np.array([(going_on(form), 1 if form in stops else -1) for form in forms]).T
+    boundaries = Boundaries(text, atoms, forms, atoms.ends == len(text), *odds)
+    boundaries.correct(lexicon)
+    lasts = boundaries.token_ends(allow_spaces=False)
+    tokens = cut_out(text, atoms.starts[np.append(0, lasts[:-1] + 1)], atoms.ends[lasts])
+    return " | ".join(" ".join(tokens[n] for n in s) for s in boundaries.sentences(lasts, 1000))
 
 
 @pytest.mark.parametrize(
@@ -104,20 +99,98 @@ def atoms_of(text):
 )
 def test_abbreviations_and_closing_marks_overrule_the_network(text, expected):
     known = {"abbreviations": ["Mrs", "Ph.D", INITIAL], "openers": ["The", "I"]}
-    atoms, labels = atoms_of(text)
-    keep_abbreviations(labels, SegmenterLexicon(known, ["Fig.", "No.0"]))
-    keep_closing_marks(labels)
-    found = find_sentences(list(find_tokens(atoms, labels, False)), 1000)
-    assert " | ".join(" ".join(text[t.start : t.end] for t in s) for s in found) == expected
+    assert corrected(text, SegmenterLexicon(known, ["Fig.", "No.0"])) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It fell.[3][a] It rose.\u00b2 Go.", "It fell . [ 3 ] [ a ] | It rose . \u00b2 | Go ."),
+        ("iv. Go. 2.) Rest. 1990. So.", "iv . Go . | 2 . ) Rest . | 1990 . | So ."),
+        ("Eat figs etc. Lee did.", "Eat figs etc . | Lee did ."),
+        ("Ask Mr. Lee.", "Ask Mr. Lee ."),
+        ("好。”他笑。“走。”", "好 。 ” | 他 笑 。 | “ 走 。 ”"),
+    ],
+)
+def test_notes_list_marks_and_quotes_stay_with_their_sentence(text, expected):
+    known = {"abbreviations": ["etc", "Mr"], "closing abbreviations": ["etc"]}
+    lexicon = SegmenterLexicon(known | {"conventions": [FINAL_PERIOD_APART]})
+    assert corrected(text, lexicon, lambda form: 1 if form == "etc" else -1, ".。") == expected
+
+
+@pytest.mark.parametrize(
+    ("stops", "expected"),
+    [
+        ("", "他说：“好。”|“走。”她说：「好！」|我笑"),
+        ("", "他说：“她说‘好。’”|我笑"),
+        ("", "他说：“好。”，我笑"),
+        ("。", '他说:"好。"|我笑。|"走。"|她笑'),
+        ("？", "真的吗？！|太好了"),
+    ],
+)
+def test_chinese_sentences_end_after_their_closing_marks(stops, expected):
+    lexicon = SegmenterLexicon({"conventions": []})
+    assert corrected(expected.replace("|", ""), lexicon, stops=stops).replace(" ", "") == expected
+
+
+@pytest.mark.parametrize(
+    ("conventions", "expected"), [(["-"], "on - site e-mail"), ([], "on -site e-mail")]
+)
+def test_a_hyphen_joins_both_sides_or_none_if_the_treebank_does(conventions, expected):
+    odds = {"on": -3, "-": 1, "e": 3}
+    lexicon = SegmenterLexicon({"conventions": conventions})
+    assert corrected("on-site e-mail", lexicon, lambda form: odds.get(form, -1)) == expected
 
 
 def test_a_symbol_that_training_never_joined_is_a_token():
-    atoms, labels = atoms_of(text := "e-mail\u20142020")
-    for atom in labels:
-        atom.xpos = INSIDE
-    set_symbols_apart(labels, SegmenterLexicon({"pairs within": ["x\t-"]}))
-    found = [text[start:end] for start, end, _ in find_tokens(atoms, labels, False)]
-    assert found == ["e-mail", "\u2014", "2020"]
+    lexicon = SegmenterLexicon({"pairs within": ["x\t-"]})
+    assert corrected("e-mail\u20142020", lexicon, lambda form: 1) == "e-mail \u2014 2020"
+
+
+def test_hints_are_those_of_each_atom_looked_up_alone():
+    known = {"pairs within": ["e\t-", "dr\t."], "pairs across": [". the", "the 00"]}
+    known |= {"abbreviations": ["Dr"], "openers": ["The"], "lower case": ["mail"]}
+    forms = atoms_of(text := "Dr. The 25 e-Mail. The")
+    hints = SegmenterLexicon(known).hints(forms, find_atoms(text).is_spaced.tolist(), lasts=[7])
+    assert [each.split("|")[:2] for each in hints] == [
+        *(["within", "other"], ["across", "abbreviates"], ["across", "opener"], ["new", "other"]),
+        *(["within", "other"], ["new", "other"], ["new", "common"], ["new", "period"]),
+        ["new", "opener"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("an exam-\n  ple", "an example"),
+        ("a dif- \r\n\ufb01cult one", "a dif\ufb01cult one"),
+        ("any\u00ad\nthing", "anything"),
+        ("well-\nknown", "well-known"),
+        ("pre-\nand post-war", "pre- and post-war"),
+        ("exam -\nple", "exam - ple"),
+        ("在\n2020\n年", "在2020年"),
+    ],
+)
+def test_a_wrapped_word_is_joined_if_the_lexicon_knows_it(text, expected):
+    cleaned = clean(text, {"example", "difficult"}.__contains__)
+    assert cleaned.text == expected
+    assert len(expected) + sum(size for _, size in cleaned.gaps) == len(text)
+
+
+def test_a_joined_word_has_the_offsets_of_both_parts(segmenter):
+    (found,) = segmenter.predict(text := "Er isst im Ha-\nus.")
+    assert found.forms[-2] == "Haus" and text[slice(*found.spans()[-2])] == "Ha-\nus"
+
+
+def test_a_term_of_the_dictionary_is_one_word(segmenter):
+    (found,) = segmenter.predict("Er isst im Haus. We ran.", dictionary=["im", "Haus. We"])
+    assert found.forms == ["Er", "isst", "im", "Haus. We", "ran", "."]
+
+
+def test_a_paragraph_is_segmented_alike_alone_and_among_others(segmenter):
+    texts = ["The dog ran. " * 90, "Dr.", "\u200b.", '" We saw-', "it (the cat"]
+    together = [s.tokens for s in segmenter.predict(texts)]
+    assert together == [s.tokens for text in texts for s in segmenter.predict(text)]
 
 
 def test_a_treebank_shows_its_abbreviations():
@@ -190,11 +263,15 @@ def test_the_way_of_typing_changes_no_boundary(segmenter):
 
 @pytest.mark.parametrize(("max_words", "longest"), [(1000, 80), (30, 15)])
 def test_text_without_punctuation_is_broken(max_words, longest, segmenter, monkeypatch):
-    def never_an_end(head, scores, sentences):
-        for atom in (atom for sentence in sentences for atom in sentence):
-            atom.deprel, atom.probabilities = INSIDE, {END_MARGIN: -1 if atom.form == "ran" else -9}
+    decode = segmenter.heads[1].decode
 
-    monkeypatch.setattr(type(segmenter.heads[1]), "decode", never_an_end)
+    def never_an_end(scores, windows):
+        scores = np.zeros_like(scores)
+        for row, window in enumerate(windows):
+            scores[: len(window), row, 0] = [1 if atom.form == "ran" else 9 for atom in window]
+        decode(scores, windows)
+
+    monkeypatch.setattr(segmenter.heads[1], "decode", never_an_end)
     found = list(segmenter.predict("the dog saw the cat and ran " * 300, max_words=max_words))
     assert sum(map(len, found)) == 2100 and max(map(len, found)) <= longest
     assert {sentence.forms[-1] for sentence in found} == {"ran"}

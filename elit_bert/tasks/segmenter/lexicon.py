@@ -1,50 +1,58 @@
 """What a segmenter learns from a treebank: labelled atoms, and a lexicon of them.
 
-An atom is a `Token`. Its `xpos` says whether a token ends with it and how that token is split into
-words, and its `deprel` says whether a sentence ends.
+A training atom is a `Token`. Its `xpos` says whether a token ends with it and how that token is
+split into words, its `deprel` says whether a sentence ends, and its `lemma` is its token's UPOS.
 
-The lexicon has the atoms that go together, the abbreviations, and the words that open sentences.
-The network reads it as hints. A model stores it among its labels, with hashes for the pairs, the
-abbreviations and the lower-case words, since many of them occur only once.
+A model stores the lexicon among its labels, with hashes for the pairs, the abbreviations and the
+lower-case words, since many of them occur only once. `hints.py` reads it.
 """
 
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import pairwise
-from zlib import crc32
 
 from elit_bert.corpus.columns import most
-from elit_bert.corpus.raw_text import INVISIBLE, plain
-from elit_bert.corpus.sentence import NO_SPACE, Sentence, Token
+from elit_bert.corpus.raw_text import INVISIBLE, is_unspaced, plain
+from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, Token
 from elit_bert.embeddings.features import Vocabularies
-from elit_bert.storage.privacy import SHORT_AFFIX, as_hashes, is_sensitive, word_test
+from elit_bert.storage.privacy import SHORT_AFFIX, as_hashes, is_sensitive
 from elit_bert.tasks.segmenter.atoms import (
     INSIDE,
     JOINED,
     LAST,
     SPACED,
-    WHOLE,
-    TokenSplit,
-    as_tokens,
+    as_read,
     clean,
+    cut_out,
     find_atoms,
-    find_split,
-    is_unspaced,
 )
+from elit_bert.tasks.segmenter.hints import (
+    CLOSING_ABBREVIATIONS,
+    CONVENTIONS,
+    FINAL_PERIOD_APART,
+    INITIAL,
+    JOINED_SYMBOLS,
+    LONGEST_STEM,
+    PARTS,
+    SegmenterLexicon,
+    checksum,
+    endings_of,
+    is_inner_mark,
+    joined_symbols,
+    pair_key,
+    stem,
+)
+from elit_bert.tasks.segmenter.splits import WHOLE, TokenSplit, find_split
 
-WINDOW = 120  # the most atoms that the network reads at once
+WINDOW = 120  # the most atoms that the network reads at once in training
 _BREAKS = ("# newpar", "# newdoc")
 Atoms = list[Token]
+Text = Sequence[Sequence[Token]]  # sentences of labelled atoms
 
 _FOLDS = 10  # of the jackknife that gives the training data its hints
-_FORMS_KEPT = 20_000  # in the caches
-_LONGEST_ENDING = 12
-INITIAL = "A"  # Among the abbreviations, it stands for any capital letter.
-_PARTS = ("pairs within", "pairs across", "abbreviations", "openers", "lower case", "endings")
-_JOINED_SYMBOLS = "joined symbols"  # those in "pairs within", where these are checksums
-Text = Sequence[Sequence[Token]]  # sentences of labelled atoms
+_ENOUGH = 20  # examples, to trust a convention or the network
+_RARELY = 0.05  # A convention may have this share of exceptions.
 
 
 def shows_raw_text(sentences: Sequence[Sentence]) -> bool:
@@ -145,77 +153,24 @@ def _atoms(sentence: Sentence, run_together: bool) -> Atoms:
     """Cut a sentence's text into atoms, and label them."""
     text = clean(INVISIBLE.sub("", _text(sentence, run_together))).text
     found = find_atoms(text)
-    # A letter stands for the next sentence, where that follows without a space.
-    atoms = as_tokens(text if _is_spaced(sentence, run_together) else text + "a", found)
-    label_at, seen = {}, 0  # by the number of visible characters so far
+    written = cut_out(text, found.starts, found.ends)
+    labels_at, seen = {}, 0  # by the number of visible characters so far
     for token in sentence.surface():
-        seen += len("".join(INVISIBLE.sub("", token.form).split()))
+        form = token.form if token.form.isascii() else INVISIBLE.sub("", token.form)
+        seen += len("".join(form.split()))
         words = [plain(sentence[number].form) for number in token.words]
-        label_at[seen] = find_split(plain(token.form), words).to_label()
-    seen = 0
-    for atom, (start, end, _) in zip(atoms, found, strict=True):
-        seen += end - start
-        atom.xpos, atom.deprel = label_at.get(seen, INSIDE), INSIDE
+        split = find_split(plain(token.form), words).to_label() if words[1:] else WHOLE
+        labels_at[seen] = split, sentence[token.words[-1]].upos
+    atoms, seen = [], 0
+    for size, form, is_spaced in zip(
+        map(len, written), as_read(written), found.is_spaced.tolist(), strict=True
+    ):
+        seen += size
+        split, tag = labels_at.get(seen, (INSIDE, BLANK))
+        atoms.append(Token(form, tag, SPACED if is_spaced else JOINED, split, deprel=INSIDE))
     for atom in atoms[-1:]:
-        atom.deprel = LAST
+        atom.upos, atom.deprel = SPACED if _is_spaced(sentence, run_together) else JOINED, LAST
     return atoms
-
-
-class SegmenterLexicon:
-    """A model's lexicon, read from its labels. A model of the first release stores none."""
-
-    def __init__(self, labels: Mapping[str, Sequence[str]], listed: Sequence[str] = ()) -> None:
-        """Open the lexicon. `listed` are further abbreviations."""
-        within, across, abbreviations, openers, lower_case, endings = (
-            labels.get(part, ()) for part in _PARTS
-        )
-        pairs = dict.fromkeys(across, "across") | dict.fromkeys(within, "within")
-        self._has_checksums = _JOINED_SYMBOLS in labels
-        self._pairs: dict[str | int, str] = {
-            int(pair, 16) if self._has_checksums else pair: kind for pair, kind in pairs.items()
-        }
-        unstored = (word.removesuffix(".") for word in listed)
-        self._is_abbreviation = word_test([*abbreviations, *unstored])
-        self._has_pairs = bool(within)
-        symbols = labels[_JOINED_SYMBOLS] if self._has_checksums else _joined_symbols(within)
-        self._is_joined = lru_cache(_FORMS_KEPT)(word_test(symbols))
-        self.openers = set(openers)
-        self._is_lower_case = word_test(lower_case)
-        self._endings = dict(entry.split("\t", 1) for entry in endings)
-        self._about_form = lru_cache(_FORMS_KEPT)(self._describe_form)
-
-    def abbreviates(self, written: str, following: str) -> bool:
-        """Say whether a word is an abbreviation. A listed `No.0` is one only before a number."""
-        is_known = self._is_abbreviation
-        return is_known(written) or (following.isdecimal() and is_known(f"{written}.0"))
-
-    def stands_alone(self, form: str) -> bool:
-        """Say whether an atom is a symbol that no training token joins to anything."""
-        return self._has_pairs and not form[0].isalnum() and not self._is_joined(form)
-
-    def add_hints(self, atoms: Sequence[Token]) -> None:
-        """Write what the lexicon knows of each atom into its `feats`, for the network to read."""
-        described = [self._about_form(atom.form) for atom in atoms]
-        for index, (atom, (key, role, hints)) in enumerate(zip(atoms, described, strict=True)):
-            pair = "new"
-            if index + 1 < len(atoms):
-                written = key + _separator(atom) + described[index + 1][0]
-                pair = self._pairs.get(_checksum(written) if self._has_checksums else written, pair)
-            if atom.form == ".":
-                role = "abbreviates" if self._is_abbreviation(stem(atoms, index)) else "period"
-            atom.feats = f"{pair}|{role}|{hints}"
-
-    def _describe_form(self, form: str) -> tuple[str, str, str]:
-        """Return a form's key in pairs, its role, and hints on its split and its length."""
-        is_common = form[0].isupper() and self._is_lower_case(form.lower())
-        role = "opener" if form in self.openers else "common" if is_common else "other"
-        ending, label = _longest_ending(self._endings, form)
-        split = f"{label == WHOLE}{min(len(ending), 5) if ending != form.lower() else ''}"
-        return _key(form), role, f"{split}|{min(len(form), 6)}"
-
-    def likely_split(self, form: str) -> str:
-        """Return the label of the rule that most training atoms with this ending have."""
-        return _longest_ending(self._endings, form)[1]
 
 
 def collect_lexicon(text: Text) -> Vocabularies:
@@ -229,21 +184,55 @@ def collect_lexicon(text: Text) -> Vocabularies:
         _lower_case(text),
         _endings(text),
     )
-    return {name: sorted(part) for name, part in zip(_PARTS, parts, strict=True)}
+    return {name: sorted(part) for name, part in zip(PARTS, parts, strict=True)}
 
 
-def add_training_hints(text: Text) -> None:
-    """Add hints by jackknifing, so that they are wrong as often as on new text."""
+def add_training_hints(text: Text, listed: Sequence[str]) -> None:
+    """Add hints to `text` by jackknifing, so that they are wrong as often as on new text.
+
+    `listed` are further abbreviations.
+    """
     for fold in range(_FOLDS):
         start, stop = len(text) * fold // _FOLDS, len(text) * (fold + 1) // _FOLDS
-        lexicon = SegmenterLexicon(collect_lexicon([*text[:start], *text[stop:]]))
-        lexicon.add_hints([atom for sentence in text[start:stop] for atom in sentence])
+        lexicon = SegmenterLexicon(collect_lexicon([*text[:start], *text[stop:]]), listed)
+        atoms = [atom for sentence in text[start:stop] for atom in sentence]
+        for atom, hints in zip(atoms, lexicon.hints(*_columns(atoms)), strict=True):
+            atom.feats = hints
+
+
+def collect_conventions(text: Text) -> Vocabularies:
+    """Collect how the treebank with this `text` treats final periods, and marks within words."""
+    periods = _periods(text)
+    shortened = set(_abbreviations(text))
+    apart, whole = (
+        sum(periods[s, is_whole, True] for s in shortened) for is_whole in (False, True)
+    )
+    conventions = [FINAL_PERIOD_APART] if apart > whole else []
+    marks = Counter(  # by the mark, and whether its two sides agree
+        (mark.form, (left.xpos == INSIDE) == (mark.xpos == INSIDE))
+        for atoms in text
+        for left, mark, right in zip(atoms, atoms[1:], atoms[2:], strict=False)
+        if left.upos == mark.upos == JOINED and is_inner_mark(left.form, mark.form, right.form)
+    )
+    conventions += [
+        mark
+        for (mark, agree), count in marks.items()
+        if agree and count >= _ENOUGH and marks[mark, False] <= _RARELY * count
+    ]
+    closing = [
+        written
+        for written, is_whole, is_last in periods
+        if is_whole
+        and not is_last
+        and periods[written, False, True] + periods[written, True, True] >= _ENOUGH
+    ]
+    return {CONVENTIONS: sorted(conventions), CLOSING_ABBREVIATIONS: as_hashes(closing)}
 
 
 def concealed_lexicon(labels: Mapping[str, Sequence[str]]) -> Vocabularies:
     """Return the lexicon in these labels without sensitive words, and with rare ones hashed."""
     within, across, abbreviations, openers, lower_case, endings = (
-        labels.get(part, ()) for part in _PARTS
+        labels.get(part, ()) for part in PARTS
     )
     parts = (
         _as_checksums(within),
@@ -253,8 +242,8 @@ def concealed_lexicon(labels: Mapping[str, Sequence[str]]) -> Vocabularies:
         as_hashes(lower_case),
         list(endings),
     )
-    symbols = as_hashes(_joined_symbols(within))
-    return dict(zip(_PARTS, parts, strict=True)) | {_JOINED_SYMBOLS: symbols}
+    symbols = as_hashes(joined_symbols(within))
+    return dict(zip(PARTS, parts, strict=True)) | {JOINED_SYMBOLS: symbols}
 
 
 def conceal_segmenter_labels(labels: Vocabularies) -> Vocabularies:
@@ -273,89 +262,54 @@ def conceal_segmenter_labels(labels: Vocabularies) -> Vocabularies:
     return labels | concealed_lexicon(labels) | {"splits": splits, "endings": endings}
 
 
-def stem(atoms: Sequence[Token], period: int) -> str:
-    """Return the word before the period at this index, or `INITIAL` if it is only initials."""
-    written = "".join(atom.form for atom in atoms[stem_start(atoms, period) : period])
-    return INITIAL if written.isupper() and set(map(len, written.split("."))) == {1} else written
-
-
-def stem_start(atoms: Sequence[Token], period: int) -> int:
-    """Return where the letters and periods before this period begin, as in `Ph.D`."""
-    start = period
-    while period - start < 12 and start and atoms[start - 1].upos == JOINED:
-        form = atoms[start - 1].form
-        is_inner_period = form == "." and start > 1 and atoms[start - 2].upos == JOINED
-        if not (form[0].isalpha() or (is_inner_period and atoms[start - 2].form[0].isalpha())):
-            break
-        start -= 1
-    return start
-
-
-def _longest_ending(endings: Mapping[str, str], form: str) -> tuple[str, str]:
-    """Return a form's longest known ending, and the label that most atoms with it have."""
-    for ending in reversed(_endings_of(form) if endings else ()):
-        if ending in endings:
-            return ending, endings[ending]
-    return "", WHOLE
-
-
-def _checksum(pair: str) -> int:
-    """Hash a pair quickly. Every atom's pair is looked up, so the usual hash is too slow."""
-    return crc32(pair.encode("utf-8", "surrogatepass"))
-
-
 def _as_checksums(pairs: Iterable[str]) -> list[str]:
-    return sorted({f"{_checksum(pair):08x}" for pair in pairs if _is_ordinary_pair(pair)})
-
-
-def _joined_symbols(within: Iterable[str]) -> set[str]:
-    forms = {form for pair in within for form in pair.split()}
-    return {form for form in forms if not form[0].isalnum()}
+    return sorted({f"{checksum(pair):08x}" for pair in pairs if _is_ordinary_pair(pair)})
 
 
 def _is_ordinary_pair(pair: str) -> bool:
     return not any(map(is_sensitive, pair.split()))
 
 
-def _pair(left: Token, right: Token) -> str:
-    return _key(left.form) + _separator(left) + _key(right.form)
-
-
-def _separator(left: Token) -> str:
-    return " " if left.upos == SPACED else "\t"
-
-
-def _key(form: str) -> str:
-    return "0" * min(len(form), 5) if form.isdecimal() else form.lower()
+def _columns(atoms: Sequence[Token]) -> tuple[list[str], list[bool]]:
+    """Return the forms of atoms, and whether a space follows each."""
+    return [atom.form for atom in atoms], [atom.upos == SPACED for atom in atoms]
 
 
 def _pairs(text: Text) -> tuple[Iterable[str], Iterable[str]]:
     """Return the neighbours that mostly lie within a token, and similar ones that mostly do not."""
+    counts = Counter(
+        (pair_key(a.form), " " if a.upos == SPACED else "\t", pair_key(b.form), a.xpos == INSIDE)
+        for sentence in text
+        for a, b in pairwise(sentence)
+    )
+    parts = {part for pair in counts if pair[3] for part in (pair[:2], pair[1:3])}
     votes: Counter[str] = Counter()
-    parts = set()
-    for left, right in (pair for sentence in text for pair in pairwise(sentence)):
-        if left.xpos == INSIDE:
-            parts |= {(_key(left.form), left.upos), (left.upos, _key(right.form))}
-    for left, right in (pair for sentence in text for pair in pairwise(sentence)):
-        if (_key(left.form), left.upos) in parts or (left.upos, _key(right.form)) in parts:
-            votes[_pair(left, right)] += 1 if left.xpos == INSIDE else -1
+    for (left, between, right, is_within), count in counts.items():
+        if (left, between) in parts or (between, right) in parts:
+            votes[left + between + right] += count if is_within else -count
     kept = [(pair, vote) for pair, vote in votes.items() if _is_ordinary_pair(pair)]
     return [pair for pair, vote in kept if vote > 0], [pair for pair, vote in kept if vote < 0]
 
 
-def _abbreviations(text: Text) -> Iterator[str]:
-    """Yield the stems that mostly keep their period in mid-sentence, and are rare without it."""
-    kept: Counter[str] = Counter()
-    lost: Counter[str] = Counter()
+def _periods(text: Text) -> Counter[tuple[str, bool, bool]]:
+    """Count periods by their stem, whether they are in its token, and whether a sentence ends."""
+    counts: Counter[tuple[str, bool, bool]] = Counter()
     for atoms in text:
         for index, atom in enumerate(atoms[1:], start=1):
             if atom.form == "." and (atom.upos == SPACED or atom.deprel == LAST):
-                is_whole = atoms[index - 1].xpos == INSIDE
-                if not is_whole or atom.deprel != LAST:
-                    (kept if is_whole else lost)[stem(atoms, index)] += 1
-    uses = Counter(atom.form for atoms in text for atom in atoms)
-    for written, count in kept.items():
-        if written and count > lost[written] and (written == INITIAL or 3 * count >= uses[written]):
+                before = atoms[max(0, index - LONGEST_STEM - 1) : index]
+                written = stem(*_columns(before), len(before))
+                counts[written, atoms[index - 1].xpos == INSIDE, atom.deprel == LAST] += 1
+    return counts
+
+
+def _abbreviations(text: Text) -> Iterator[str]:
+    """Yield the stems that mostly keep their period in mid-sentence, and are rare without it."""
+    periods, uses = _periods(text), Counter(atom.form for atoms in text for atom in atoms)
+    for (written, is_whole, is_last), count in periods.items():
+        lost = periods[written, False, False] + periods[written, False, True]
+        is_kept = written and is_whole and not is_last and count > lost
+        if is_kept and (written == INITIAL or 3 * count >= uses[written]):
             yield written
 
 
@@ -374,12 +328,6 @@ def _lower_case(text: Text) -> Iterator[str]:
     return (form for form, count in uses.items() if form.islower() and count > uses[form.title()])
 
 
-def _endings_of(form: str) -> list[str]:
-    """Return a form's endings, from the shortest to the longest."""
-    form = form.lower()
-    return [form[-size:] for size in range(1, min(len(form), _LONGEST_ENDING) + 1)]
-
-
 def _endings(text: Text) -> Iterator[str]:
     """Yield the endings of multiword tokens, each with the label that most atoms with it have.
 
@@ -388,7 +336,7 @@ def _endings(text: Text) -> Iterator[str]:
     split = {atom.form for atoms in text for atom in atoms if atom.xpos not in (INSIDE, WHOLE)}
     if not split:
         return iter(())
-    wanted = {ending for form in split for ending in _endings_of(form)}
+    wanted = {ending for form in split for ending in endings_of(form)}
     lasts = Counter(
         (a.form, a.xpos) for atoms in text for a in ordinary_atoms(atoms) if a.xpos != INSIDE
     )
@@ -396,7 +344,7 @@ def _endings(text: Text) -> Iterator[str]:
     wanted = {ending for ending in wanted if len(ending) <= SHORT_AFFIX or uses[ending] != 1}
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for (form, label), count in lasts.items():
-        for ending in wanted.intersection(_endings_of(form)):
+        for ending in wanted.intersection(endings_of(form)):
             votes[ending][label] += count
     shared = {ending: labels for ending, labels in votes.items() if labels.total() > 1}
     return (f"{ending}\t{labels.most_common(1)[0][0]}" for ending, labels in shared.items())
