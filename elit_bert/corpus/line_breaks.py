@@ -20,7 +20,7 @@ _NEARLY_FULL = 0.8  # The lines of a PDF are as wide as each other, but not as l
 _CLOSERS = r"""["'”’»“)\]」』）*_]*(?:\[\w{1,3}\])*"""
 _ENDS_SENTENCE = re.compile(rf"[.!?…。！？؟।]{_CLOSERS}$")
 _HAS_FULL_STOP = re.compile(rf"[。।]|\w[.]{_CLOSERS}(?: +[^\sa-z]|$)")
-_INNER_MARK = re.compile(r"[。，、]| [a-z\d]{3,}\. +[A-Z][a-z]* ")  # A heading has none.
+_INNER_MARK = re.compile(r"[。，、]| \w[a-z\d]{2,}\. +[A-Z][a-z]* ")  # A heading has none.
 # A hyphen within a word, or an English word that can end nothing.
 _BREAKS_OFF = re.compile(r"(?:\w[-\u2010\xad]|(?:^| )(?:the|an?|of|and|or))$")
 _MAY_BREAK_OFF = re.compile(r"(?:[,;，；、]| (?:in|to|for|from|with|by|at|on|as|that|is|was))$")
