@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from elit_bert.config import Config, flatten
-from elit_bert.corpus.columns import SPAN_COLUMNS
+from elit_bert.config import Config, InputConfig, Settings, flatten
+from elit_bert.corpus.columns import SPAN_COLUMNS, most
+from elit_bert.corpus.raw_text import is_unspaced
 from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.embeddings.bert.checkpoint import find_checkpoint
 from elit_bert.embeddings.bert.families import language_kind
 from elit_bert.errors import InputError
 from elit_bert.gluon.backend import Context
@@ -26,7 +28,7 @@ from elit_bert.models.folder import (
 from elit_bert.models.model import MODEL_FILES, Model, Pipeline
 from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.sources import Sources
-from elit_bert.storage.files import cache_folder, file_digest, holds_record
+from elit_bert.storage.files import cache_folder, digest, file_digest, holds_record
 from elit_bert.tasks.base import NetworkTask, Task, with_network_of
 from elit_bert.tasks.catalog import find_task, preset_config
 from elit_bert.tasks.segmenter.lexicon import shows_raw_text
@@ -52,6 +54,13 @@ log = logging.getLogger(__name__)
 _PIPELINE_TASKS = ("segmenter", "joint")  # Each model's folder is named after its task.
 # Of a pipeline's time limit, the segmenter gets this share, and at most so many minutes.
 _SEGMENTER_SHARE, _SEGMENTER_MINUTES = 0.15, 5
+# What changes for a segmenter that reads a transformer. Chosen on Chinese GSD's dev file.
+ON_TRANSFORMER: Settings = {
+    "encoder.input_dropout": 0.3,
+    "training.epochs": 6,
+    "training.learning_rate": 0.003,
+    "training.average": 0.998,
+}
 
 
 def train_model(
@@ -90,7 +99,7 @@ def train_model(
     if task != "pipeline":
         return _fit(task, config, train, dev, out, contexts, initial.get(task), silver, **options)
     _check_pipeline_folder(out)
-    configs = _pipeline_configs(config, initial.get("segmenter"))
+    configs = _pipeline_configs(config, train, initial.get("segmenter"))
     models = [
         _fit(name, own, train, dev, out / name, contexts, initial.get(name), extra, **options)
         for name, own, extra in zip(_PIPELINE_TASKS, configs, (None, silver), strict=True)
@@ -282,16 +291,40 @@ def _check_pipeline_folder(out: Path) -> None:
         refuse_foreign_files(out / task, MODEL_FILES)
 
 
-def _pipeline_configs(joint: Config, initial_segmenter: Path | None) -> tuple[Config, Config]:
+def _pipeline_configs(
+    joint: Config, train: Sequence[Sentence], initial_segmenter: Path | None
+) -> tuple[Config, Config]:
     """Return the segmenter's and the joint model's settings, which share a seed and the time."""
-    segmenter = preset_config("segmenter", "fast").updated({"training.seed": joint.training.seed})
     if initial_segmenter:
-        segmenter = with_network_of(segmenter, read_description(initial_segmenter).config)
+        earlier = read_description(initial_segmenter).config
+        segmenter = with_network_of(preset_config("segmenter", "fast"), earlier)
+    else:
+        segmenter = segmenter_config(joint.inputs, train)
+    segmenter = segmenter.updated({"training.seed": joint.training.seed})
     if minutes := joint.training.max_minutes:
         share = min(_SEGMENTER_SHARE * minutes, _SEGMENTER_MINUTES)
         segmenter = segmenter.updated({"training.max_minutes": share})
         joint = joint.updated({"training.max_minutes": minutes - share})
     return segmenter, joint
+
+
+def segmenter_config(parser: InputConfig, train: Sequence[Sentence]) -> Config:
+    """Return the settings of a segmenter that goes before a parser with these inputs.
+
+    In a script without spaces, it reads the parser's transformer too. Low layers find words as
+    well as high ones do, so it runs only the first third of them.
+    """
+    config, bert = preset_config("segmenter", "fast"), parser.bert
+    forms = (token.form for sentence in train for token in sentence)
+    if bert == "none" or not most(is_unspaced(form[:1]) for form in forms):
+        return config
+    if bert == "auto":
+        bert = getattr(find_task("joint").transformers, language_kind(parser.language, train))
+    log.info("the script has no spaces, so the segmenter reads %s too", bert)
+    depth = find_checkpoint(bert).depth
+    layers = f"{max(1, depth // 4)}-{max(1, depth // 3)}"  # 3 and 4 of 12
+    shared = parser.model_dump(include={"int8", "int8_prediction"})
+    return config.updated(ON_TRANSFORMER | {"inputs": shared | {"bert": bert, "layers": layers}})
 
 
 def prepare_silver_data(
@@ -332,6 +365,9 @@ def _with_segmenter(
     if not shows_raw_text(train):
         return teacher  # It reads a line as a sentence, and warns if that looks wrong.
     log.info("the teacher has no segmenter, so one is learned from the training data")
-    out = cache_folder("teachers", f"segmenter-{content_digest(train, ['misc'])}")
-    config = preset_config("segmenter", "fast")
+    parser = teacher.models[-1]
+    bert = {"bert": parser.sources.bert.name if parser.sources.bert else "none"}
+    config = segmenter_config(parser.description.config.inputs.model_copy(update=bert), train)
+    content = digest([content_digest(train, ["misc"]), config.model_dump()])
+    out = cache_folder("teachers", f"segmenter-{content}")
     return Pipeline([_fit("segmenter", config, list(train), None, out, [context]), *teacher.models])
