@@ -34,9 +34,8 @@ class GivenCells:
 
     def __init__(self, labels: Mapping[str, Sequence[str]]) -> None:
         self._columns = [column for column in GIVEN_COLUMNS if column in labels]
-        self.entries = sorted(
-            {entry for c in self._columns for label in labels[c] for entry in _entries(c, label)}
-        )
+        found = {e for c in self._columns for label in labels[c] for e in _entries(c, label)}
+        self.entries = sorted(found) or [BLANK]  # MXNet has no empty arrays.
         self._places = {entry: place for place, entry in enumerate(self.entries)}
 
     def mark(

@@ -16,6 +16,7 @@ from elit_bert.gluon.layers import (
     MLP,
     ChildSummary,
     ComputedInitializer,
+    DistanceScorer,
     Part,
     SubtypeLabelScorer,
     blank_states,
@@ -29,17 +30,20 @@ from elit_bert.tasks.tree import BiaffineHead
 class ArcScorer(HybridBlock):
     """Score every word as the head of every word."""
 
-    def __init__(self, input_size: int, size: int, dropout: float) -> None:
+    def __init__(self, input_size: int, size: int, dropout: float, distances: bool = False) -> None:
         super().__init__()
         self.dependent, self.head = _twin_mlps(input_size, size, dropout)
+        self.distances = DistanceScorer(size) if distances else None
         # The bias scores a word as a head, whatever the dependent.
         self.bilinear = nn.Dense(size, flatten=False, in_units=size, weight_initializer="zeros")
 
     def hybrid_forward(self, F: Backend, states: Tensor) -> Tensor:
         # states: [length, batch, input size] -> [batch, dependent, head]
         # score(d, h) = (U dependent(d) + u) . head(h), where `bilinear` holds U and u
-        queries = F.transpose(self.bilinear(self.dependent(states)), (1, 0, 2))
-        return F.batch_dot(queries, F.transpose(self.head(states), (1, 0, 2)), transpose_b=True)
+        dependents, heads = self.dependent(states), self.head(states)
+        queries = F.transpose(self.bilinear(dependents), (1, 0, 2))
+        scores = F.batch_dot(queries, F.transpose(heads, (1, 0, 2)), transpose_b=True)
+        return scores if self.distances is None else scores + self.distances(dependents, heads)
 
 
 class LabelScorer(HybridBlock):
@@ -99,7 +103,7 @@ class BiaffineLoss(HybridBlock):
     def __init__(self, input_size: int, head: BiaffineHead) -> None:
         super().__init__()
         config, self._name, self._input_size = head.config, head.name, input_size
-        self.arcs = ArcScorer(input_size, config.arc_size, config.dropout)
+        self.arcs = ArcScorer(input_size, config.arc_size, config.dropout, config.distances)
         self.children = None
         if config.child_size:
             self.children = ChildSummary(input_size, config.child_size, config.dropout)

@@ -23,6 +23,7 @@ from elit_bert.gluon.biaffine_tree import TreeLoss
 from elit_bert.gluon.bilstm_crf import TaggingLoss
 from elit_bert.gluon.layers import (
     MLP,
+    GivenEmbedding,
     LayerMix,
     Part,
     SelfAttention,
@@ -81,6 +82,9 @@ class Network(HybridBlock):
             config.standardize,
             featurizer.mixed,
             config.character_size,
+            GivenEmbedding(featurizer.given.entries, config.given_size)
+            if featurizer.given
+            else None,
         )
         for name, entries in featurizer.vocabularies.items():
             name_rows(getattr(inputs, name), [*RESERVED_ENTRIES, *entries])
@@ -207,7 +211,7 @@ class InputLayer(HybridBlock):
 
     With `mixed`, the last input holds that many of BERT's layers, each so wide. Their mix ends
     the frozen vectors, and counts in `frozen_size`. The table of characters is read by LSTMs of
-    `character_size` units.
+    `character_size` units. `given` embeds one more input, which follows those of the tables.
     """
 
     def __init__(
@@ -218,6 +222,7 @@ class InputLayer(HybridBlock):
         standardize: bool = False,
         mixed: tuple[int, int] | None = None,
         character_size: int = 0,
+        given: GivenEmbedding | None = None,
     ) -> None:
         super().__init__()
         self._has_frozen, self._names = frozen_size > (mixed[1] if mixed else 0), list(tables)
@@ -228,7 +233,8 @@ class InputLayer(HybridBlock):
         if CHARACTER_INPUT in tables:
             self.character_encoder = _CharacterEncoder(tables[CHARACTER_INPUT].size, character_size)
             widths[CHARACTER_INPUT] = 2 * character_size
-        self.size = frozen_size + sum(widths.values())
+        self.given = given
+        self.size = frozen_size + sum(widths.values()) + (0 if given is None else given.size)
         for name, table in tables.items():
             deviation = 1.0 if name in (TAG_INPUT, CHARACTER_INPUT) else 0.3
             embedding = nn.Embedding(
@@ -244,6 +250,8 @@ class InputLayer(HybridBlock):
             word_parts, inputs = [*word_parts, self.mix(inputs[-1])], inputs[:-1]
         if self.standardizer is not None:
             word_parts = [self.standardizer(join(F, word_parts))]
+        if self.given is not None:
+            word_parts, inputs = [*word_parts, self.given(inputs[-1])], inputs[:-1]
         tag_parts: list[Tensor] = []
         for name, ids in zip(self._names, inputs, strict=True):
             embedded = getattr(self, name)(ids)  # [length, batch, slots, table's size]

@@ -29,6 +29,8 @@ IMPOSSIBLE = -1e9  # the score of padding as a head, and of what contradicts a g
 COMBINATIONS = "combinations"  # the key of `Agreement`'s entries among a model's labels
 # What a combination's log-probability loses if training never had it, or once, maybe by mistake.
 _UNSEEN_COST, _SINGLE_COST = 10.0, 2.0
+# What it loses for each given value that it contradicts: more than any score, and most for UPOS.
+_GIVEN_COSTS = {"upos": 4e4, "xpos": 2e4, "feats": 1e4}
 
 # The start of most tasks' `fast` preset, which is sized for a laptop.
 FAST: Settings = {
@@ -174,8 +176,7 @@ class NetworkTask(Task):
 
     def given_cells(self, config: Config, labels: Vocabularies) -> GivenCells | None:
         """Return the reader of the tags and features that are given, if the model has one."""
-        given = GivenCells(labels) if config.inputs.given_size else None
-        return given if given and given.entries else None
+        return GivenCells(labels) if config.inputs.given_size else None
 
     def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
         """Say whether the `WordHead`s read a hidden layer of their own, after the BiLSTM."""
@@ -284,7 +285,8 @@ class ClassHead(WordHead):
 class Agreement:
     """Chooses UPOS, XPOS and FEATS together, so that they do not contradict each other.
 
-    It prefers the combinations that training had. `entries` come from `collect_combinations`.
+    It prefers the combinations that training had, and a word with a given value gets no other.
+    `entries` come from `collect_combinations`.
     """
 
     def __init__(self, heads: Sequence[ClassHead], entries: Sequence[str]) -> None:
@@ -307,7 +309,8 @@ class Agreement:
         totals = self._costs + sum(  # [words, combinations]
             cost[:, ids] for cost, ids in zip(costs, self._label_ids, strict=True)
         )
-        best, is_near = totals.argmin(axis=1), totals.min(axis=1) < _UNSEEN_COST
+        is_given = np.max([cost.max(axis=1) for cost in costs], axis=0) >= _GIVEN_COSTS["feats"]
+        best, is_near = totals.argmin(axis=1), is_given | (totals.min(axis=1) < _UNSEEN_COST)
         for head, its, ids in zip(self.heads, of_words, self._label_ids, strict=True):
             agreed = ids[best]
             head.write(
@@ -350,7 +353,7 @@ def _label_costs(head: ClassHead, scores: np.ndarray, sentences: Sequence[Senten
     costs = np.pad(scores.max(axis=1, keepdims=True) - scores, ((0, 0), (0, 1)))
     for word, token in enumerate(token for sentence in sentences for token in sentence):
         if (given := getattr(token, head.name)) != BLANK:
-            costs[word, :-1] = -IMPOSSIBLE if given in head.ids else 0
+            costs[word, :-1] = _GIVEN_COSTS[head.name] if given in head.ids else 0
             costs[word, head.ids.get(given, -1)] = 0
     return costs
 

@@ -33,6 +33,8 @@ def test_the_columns_agree_unless_the_evidence_is_strong(leads, values):
 
 def test_given_values_stay_and_the_others_follow_them():
     assert decoded((-9, -2, 2), given=("NOUN", "_", "_")) == NOUN
+    assert decoded((-90, -50, 50), given=("NOUN", "_", "_")) == NOUN
+    assert decoded((0, 0, 50), given=("NOUN", "VBD", "_")) == ("NOUN", "VBD", "_")
     assert decoded((3, 1, 5), given=("SYM", "_", "_")) == ("SYM", *VERB[1:])
 
 
