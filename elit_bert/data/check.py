@@ -148,7 +148,7 @@ class SlipFinder:
             for column, typos in self._typos:
                 for value in filter(typos.__contains__, column.values(token)):
                     hint = f"; is it {typos[value]}?" if typos[value] else ", which UD lacks"
-                    place = f"line {_line_of(sentence, index)}"
+                    place = f"line {line_of_word(sentence, index)}"
                     yield f"{place}: {token.form!r} has the {column.name} {value}{hint}"
 
 
@@ -158,8 +158,8 @@ def _section(title: str, lines: Sequence[str], most: int = _MOST_LISTED) -> Iter
     yield from (f"  {line}" for line in (lines[:_EXAMPLES] if is_habit else lines))
 
 
-def _line_of(sentence: Sentence, index: int) -> int:
-    """Return the line of the file that holds a sentence's word."""
+def line_of_word(sentence: Sentence, index: int) -> int:
+    """Return the line of the file that holds a sentence's word, whose `index` counts from 0."""
     kind = FORMATS.get(sentence.format)
     if kind is None or kind.has_a_sentence_a_line:
         return sentence.line

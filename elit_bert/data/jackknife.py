@@ -1,7 +1,11 @@
-"""Jackknifing: predict a parser's input tags, each by a model that never saw the sentence."""
+"""Jackknifing: predict a parser's input tags, each by a model that never saw the sentence.
+
+`compare --folds` and `review` divide a corpus into the same folds.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +17,36 @@ from elit_bert.storage.files import digest, read_json, write_json
 log = logging.getLogger(__name__)
 
 FOLDS = 10
+
+
+class Fold(NamedTuple):
+    """One round of cross-validation."""
+
+    train: list[Sentence]
+    held_out: list[Sentence]
+
+    def without_copies(self) -> "Fold":
+        """Return the fold without the training sentences that have a held-out one's words."""
+        unseen = {tuple(sentence.forms) for sentence in self.held_out}
+        return self._replace(train=[s for s in self.train if tuple(s.forms) not in unseen])
+
+
+def split_into_folds(sentences: Sequence[Sentence], count: int) -> list[Fold]:
+    """Hold out each part of a corpus in turn. Parts are contiguous, so documents stay together.
+
+    Args:
+        sentences: The corpus. The held-out parts have all its sentences, in their order.
+        count: The number of folds.
+    """
+    if count < 2:
+        raise InputError(f"--folds must be at least 2, not {count}")
+    if len(sentences) < count:
+        raise InputError(f"{len(sentences)} training sentences are too few for {count} folds")
+    edges = [len(sentences) * edge // count for edge in range(count + 1)]
+    return [
+        Fold([*sentences[:start], *sentences[stop:]], list(sentences[start:stop]))
+        for start, stop in pairwise(edges)
+    ]
 
 
 class Target(NamedTuple):
@@ -30,7 +64,8 @@ _LEMMAS = Target(("lemma",), "tagger", {"head.lemmas": True})
 FEATS = Target(
     ("feats",),
     "joint",
-    {"head.columns": "upos", "head.lemmas": False, "head.tree": False, "head.graph": False},
+    {"head.columns": "upos", "head.lemmas": False, "head.tree": False, "head.graph": False}
+    | {"inputs.given_size": 0},
     folds=5,
 )
 
@@ -61,10 +96,7 @@ class Jackknife(NamedTuple):
         other folds, and the other splits by a model of all.
         """
         train, dev = splits["train"], splits["dev"]
-        if len(train) < target.folds:
-            raise InputError(
-                f"{len(train)} training sentences are too few for {target.folds} folds"
-            )
+        folds = split_into_folds(train, target.folds)
         digests = {name: content_digest(sentences) for name, sentences in splits.items()}
         teaching = [dict(self.settings), target, digests["train"], digests["dev"]]
         done = {name: [s.copy() for s in sentences] for name, sentences in splits.items()}
@@ -74,7 +106,9 @@ class Jackknife(NamedTuple):
                 _restore(sentences, target.columns, path)
                 continue
             if name == "train":
-                self._fill_folds(sentences, train, dev, target)
+                for number, copies in enumerate(split_into_folds(sentences, target.folds)):
+                    log.info("jackknifing, fold %d of %d", number + 1, target.folds)
+                    self._fill(copies.held_out, folds[number].train, dev, target)
             else:
                 self._fill(sentences, train, dev, target)
             _store(sentences, target.columns, path)
@@ -83,19 +117,6 @@ class Jackknife(NamedTuple):
     def lemmatize(self, sentences: Sequence[Sentence], teacher: Sequence[Sentence]) -> None:
         """Fill in lemmas, in place, with a model of another corpus."""
         self._fill(sentences, teacher, None, _LEMMAS)
-
-    def _fill_folds(
-        self,
-        copies: Sequence[Sentence],
-        train: Sequence[Sentence],
-        dev: Sequence[Sentence],
-        target: Target,
-    ) -> None:
-        for fold in range(target.folds):
-            # Contiguous folds keep a document together, as it is in the test data.
-            start, stop = (len(train) * edge // target.folds for edge in (fold, fold + 1))
-            log.info("jackknifing, fold %d of %d", fold + 1, target.folds)
-            self._fill(copies[start:stop], [*train[:start], *train[stop:]], dev, target)
 
     def _fill(
         self,

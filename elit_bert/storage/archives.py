@@ -1,4 +1,4 @@
-"""Read files within containers, without unpacking them: gzip, zip, and PyTorch's files.
+"""Read files within containers: gzip, zip, and PyTorch's files. Only a model's zip is unpacked.
 
 A PyTorch file is a pickle, which may name any function to call. Here a name resolves only to one of
 the harmless stand-ins in `_STAND_INS`, and any other is refused, so no code from the file runs.
@@ -7,20 +7,26 @@ the harmless stand-ins in `_STAND_INS`, and any other is refused, so no code fro
 import gzip
 import math
 import pickle
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from ml_dtypes import bfloat16
 
 from elit_bert.errors import InputError
-from elit_bert.storage.files import digest, file_digest
+from elit_bert.storage.files import cache_folder, digest, explaining_cache, file_digest
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+
+# The limits of a zip that is unpacked. Weights hardly compress, and text by about ten to one.
+_MAX_MEMBERS, _MAX_UNPACKED_BYTES = 10_000, 50_000_000_000
+_MAX_GROWTH, _ALWAYS_UNPACKED_BYTES = 100, 100_000_000
 
 _OLD_MAGIC = 0x1950A86A20F9469CFC6C
 _COUNT_BYTES = 8
@@ -53,8 +59,8 @@ class Packed(NamedTuple):
         return digest([content, self.member]) if self.member else content
 
     @contextmanager
-    def open(self) -> Iterator[Any]:
-        """Yield a binary stream that can `peek`."""
+    def open(self, gunzip: bool = True) -> Iterator[Any]:
+        """Yield a binary stream that can `peek`. Without `gunzip`, a gzipped file stays so."""
         try:
             with ExitStack() as stack:
                 stream: Any = stack.enter_context(self.file.open("rb"))
@@ -62,7 +68,7 @@ class Packed(NamedTuple):
                     with _opening_zip(self):
                         archive = stack.enter_context(zipfile.ZipFile(stream))
                         stream = stack.enter_context(archive.open(self.member))
-                if stream.peek(2)[:2] == _GZIP:
+                if gunzip and stream.peek(2)[:2] == _GZIP:
                     stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
                 yield stream
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
@@ -103,6 +109,53 @@ def zip_members(file: Path) -> list[str] | None:
     with _opening_zip(file), zipfile.ZipFile(file) as archive:
         names = archive.namelist()
     return [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX")]
+
+
+def unpack(file: Path) -> Path:
+    """Unpack a zip into the cache, unless that was done before, and return its folder there.
+
+    Args:
+        file: The zip. It is refused if it is too large, or if a name in it leads out of the folder.
+    """
+    folder = cache_folder("unpacked", file_digest(file))
+    if folder.is_dir():
+        return folder
+    if (names := zip_members(file)) is None:
+        raise InputError(f"{file} is not a zip file; was its download complete?")
+    with zipfile.ZipFile(file) as archive:
+        _check_members(file, archive.infolist())
+    with explaining_cache(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", ".", folder.parent) as scratch:
+            (partial := Path(scratch, folder.name)).mkdir()
+            for name in names:  # A link becomes a plain file, and none outgrows its stated size.
+                (partial / name).parent.mkdir(parents=True, exist_ok=True)
+                member, target = Packed(file, name), partial / name
+                with member.open(gunzip=False) as content, target.open("wb") as written:
+                    shutil.copyfileobj(content, written)
+            try:
+                partial.rename(folder)
+            except OSError:
+                if not folder.is_dir():  # Otherwise another process has just unpacked it.
+                    raise
+    return folder
+
+
+def _check_members(file: Path, members: Sequence[zipfile.ZipInfo]) -> None:
+    for member in members:
+        # Python bounds what one step of decompression yields only for these two methods.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{file} has an unusual compression; unpack it, and name the folder")
+        path = PureWindowsPath(member.filename)  # It reads both kinds of separator.
+        if path.anchor or ".." in path.parts or ":" in member.filename:
+            raise InputError(f"{file} has {member.filename!r}, which would lie outside its folder")
+    if len(members) > _MAX_MEMBERS:
+        raise InputError(f"{file} has {len(members):,} files, and the limit is {_MAX_MEMBERS:,}")
+    most = min(_MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED_BYTES, _MAX_GROWTH * file.stat().st_size))
+    if (size := sum(member.file_size for member in members)) > most:
+        raise InputError(
+            f"{file} would unpack to {size:,} bytes; the limit for a zip of its size is {most:,}"
+        )
 
 
 class PickledObject:

@@ -72,10 +72,24 @@ class History:
     still_rising: bool = True  # whether a longer run would likely have scored more
 
 
-def train_to_end(trainer: Trainer, folder: RunFolder, max_minutes: float | None) -> float:
-    """Run a training of one stage, record its result, and return the best dev score."""
+def train_to_end(
+    trainer: Trainer,
+    folder: RunFolder,
+    max_minutes: float | None,
+    calibrate: Callable[[], None] | None = None,
+) -> float:
+    """Run a training of one stage, record its result, and return the best dev score.
+
+    Args:
+        trainer: The learning algorithm, with its model and data.
+        folder: The run's folder.
+        max_minutes: The time limit.
+        calibrate: Calibrates the stored model. It is not called if dev is training data.
+    """
     seconds = max_minutes and 60 * max_minutes
     history = run_trainer(trainer, folder.checkpoint, seconds, scored_on=folder.scored_on)
+    if calibrate and folder.scored_on == "dev":
+        calibrate()
     best = max(history.dev_scores)
     folder.finish({"metric": trainer.metric, "best": best, **vars(history)})
     return best

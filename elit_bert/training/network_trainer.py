@@ -23,14 +23,19 @@ from elit_bert.gluon.backend import (
     to_tensor,
     to_tensors,
 )
+from elit_bert.gluon.runtime import gluon_networks
 from elit_bert.models.annotator import Options
+from elit_bert.models.calibration import CALIBRATED_COLUMNS, fit_calibration
+from elit_bert.models.folder import DESCRIPTION_FILE
 from elit_bert.models.network_model import NetworkModel
 from elit_bert.models.segmenter import Segmenter
 from elit_bert.parallel.threads import release_memory
 from elit_bert.scoring.scorers import percentages
+from elit_bert.storage.files import write_json
 from elit_bert.tasks.catalog import find_task
 from elit_bert.tasks.segmenter.lexicon import raw_paragraphs
 from elit_bert.training.loop import learning_rate, stop_for_stalling
+from elit_bert.training.tiny_treebanks import Recombiner
 
 _RELEASE_MEMORY_STEPS = 50
 _AVERAGE_STEPS = 10  # Weights move slowly, so sampling them this often loses nothing.
@@ -209,10 +214,14 @@ class SentenceData:
         self.lengths: Sequence[int] = [len(s) + model.featurizer.uses_root for s in train]
         self.dev_words = sum(map(len, dev))
         self.metric = "/".join(metrics).upper()
+        self._recombiner = Recombiner.for_model(model, train)
 
     def arguments(self, batch: Sequence[int], random: np.random.Generator) -> list[Any]:
         sentences = [self._train[index] for index in batch]
         examples = [self.train_examples[index] for index in batch]
+        if self._recombiner:
+            sentences = [self._recombiner.vary(sentence, random) for sentence in sentences]
+            examples = self._model.featurizer.examples(sentences)
         return self._model.loss_arguments(sentences, examples, random)
 
     def predict_dev(self) -> tuple[Sequence[Sentence], Sequence[Sentence]]:
@@ -254,6 +263,27 @@ class RawTextData(SentenceData):
         self._segmenter.annotate_examples(self._dev, self._dev_examples)
         found = self._segmenter.sentences(self._prepared, Options())
         return self._gold, [sentence for each in found for sentence in each]
+
+
+def calibrate_stored_model(model: NetworkModel, dev: Sequence[Sentence], folder: Path) -> None:
+    """Calibrate the probabilities of the best weights, and add the result to `model.json`.
+
+    Args:
+        model: The model that was trained. It gets the stored weights.
+        dev: Gold sentences that it did not learn from.
+        folder: The folder in which it is stored.
+    """
+    if set(model.columns).isdisjoint(CALIBRATED_COLUMNS):
+        return
+    networks = gluon_networks(model)
+    networks.network.collect_params().reset_ctx(networks.context)  # It may lie on several.
+    model.load_weights(folder)
+    predicted = [sentence.copy().clear(model.columns) for sentence in dev]
+    for token in (token for sentence in predicted for token in sentence):
+        token.probabilities = {}
+    model.annotate(predicted, Options())
+    model.description.calibration = fit_calibration(dev, predicted)
+    write_json(folder / DESCRIPTION_FILE, model.description.model_dump())
 
 
 class Optimizer:

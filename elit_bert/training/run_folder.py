@@ -40,6 +40,10 @@ REPLACED_FOLDER = ".replaced"
 _CHECKPOINT_FILES = ("checkpoint.safetensors", "checkpoint2.safetensors")  # one for each stage
 
 
+class OtherRunError(InputError):
+    """The folder holds a run with other data or settings."""
+
+
 def refuse_foreign_files(folder: Path, products: Sequence[str]) -> None:
     """Refuse a folder in which training would replace or hide files that it did not write.
 
@@ -106,7 +110,7 @@ class RunFolder:
                     path.unlink(missing_ok=True)
                 self._write(result=None)
             elif difference := self._difference():
-                raise InputError(
+                raise OtherRunError(
                     f"{self.path} holds another model ({difference}); {self._advice()}"
                 )
             for name in (*RECORD_FILES, *products, *_CHECKPOINT_FILES):
