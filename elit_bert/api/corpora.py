@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 
 from elit_bert.corpus.output_files import guarded
-from elit_bert.corpus.reading import PathLike, Reader, Source
+from elit_bert.corpus.reading import PathLike, Reader, Source, with_folders_listed
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import write_corpus
 from elit_bert.scoring.evaluation import score_files
@@ -25,15 +25,15 @@ def read(
     """Read a corpus, one sentence at a time.
 
     Args:
-        source: A file (`"-"` is standard input), or an iterable of files, `Sentence`s and lists
-            of words.
+        source: A file (`"-"` is standard input), a folder such as `predict_to` fills, or an
+            iterable of files, `Sentence`s and lists of words.
         format: The files' format, such as `"conllu"`. By default it is detected from the content.
         encoding: The files' text encoding. By default, UTF-8.
 
     Yields:
         The sentences, in order.
     """
-    return Reader(format, encoding).read(source)
+    return Reader(format, encoding).read(with_folders_listed(source))
 
 
 def write(sentences: Iterable[Sentence], output: PathLike, *, format: str | None = None) -> None:
@@ -60,14 +60,14 @@ def convert(
     """Rewrite a corpus in another format, and warn if that cannot hold all of the annotation.
 
     Args:
-        source: A file, or an iterable of files, `Sentence`s and lists of words.
+        source: A file or a folder, or an iterable of files, `Sentence`s and lists of words.
         output: The file to write, or `"-"` for standard output.
         to: The output's format. By default it follows the file's extension, or else the input.
         format: The input's format. By default it is detected from the content.
         encoding: The input's text encoding. By default, UTF-8.
         force: Allow the output to replace an input file.
     """
-    source = guarded(source, output, force)
+    source = guarded(with_folders_listed(source), output, force)
     write(read(source, format=format, encoding=encoding), output, format=to)
 
 
@@ -128,7 +128,7 @@ def show(
     """Draw dependency trees and graphs.
 
     Args:
-        source: A file, or an iterable of files and `Sentence`s.
+        source: A file or a folder, or an iterable of files and `Sentence`s.
         output: The file to write, or `"-"` for standard output.
         gold: The gold annotation of the same words. Tags and arcs that differ are marked.
         sentences: The sentences to draw, counted from 1: a number, a list such as `[3, 7]`, a text
@@ -144,7 +144,8 @@ def show(
         force: Allow the output to replace an input file.
     """
     reader, names = Reader(format, encoding), parse_rows(rows)
-    chosen = choose_sentences(reader.read(guarded(source, output, force)), sentences, sent_id)
+    source = guarded(with_folders_listed(source), output, force)
+    chosen = choose_sentences(reader.read(source), sentences, sent_id)
     if gold is None:
         pictures = (picture_of(sentence, None, names) for _, sentence in chosen)
     else:

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from elit_bert.corpus.dictionary import Dictionary, Terms
 from elit_bert.corpus.formats.table import OUTPUT_FORMATS, check_format_name, format_named_by
 from elit_bert.corpus.output_files import guarded, protect_model_files
 from elit_bert.corpus.reading import PathLike, Source
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import check_output
-from elit_bert.errors import InputError
+from elit_bert.errors import InputError, missing_package
 from elit_bert.inference.runtimes import open_runtime, require_mxnet
 from elit_bert.parallel.threads import set_threads
 
@@ -31,6 +34,7 @@ def load(
     runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
+    dictionary: "Terms | None" = None,
 ) -> "Pipeline": ...
 
 
@@ -43,6 +47,7 @@ def load(
     runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
+    dictionary: "Terms | None" = None,
 ) -> "Model | Pipeline": ...
 
 
@@ -54,6 +59,7 @@ def load(
     runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
+    dictionary: "Terms | None" = None,
 ) -> "Model | Pipeline":
     """Load a trained model, or a pipeline of models.
 
@@ -67,10 +73,12 @@ def load(
         runtime: `"mxnet"`, `"onnx"`, or `"auto"` for the faster one that is installed.
         device: `"cpu"`, `"gpu"`, `"gpu:N"`, or `"auto"` for a GPU if one works.
         threads: The number of CPU threads. By default, one for every usable CPU.
+        dictionary: Terms and names that the segmenter keeps whole: a file with one on each line,
+            or a list of them.
 
     Returns:
-        A `Model` for the folder of a single model, and otherwise a `Pipeline`. Both have
-        `predict`, and can be called.
+        A `Model` for the folder of a single model without a `dictionary`, and otherwise a
+        `Pipeline`. Both have `predict`, and can be called.
     """
     set_threads(threads)
     from elit_bert.inference.loading import load_model
@@ -92,10 +100,42 @@ def load(
         return [model for part in given for model in models_of(part)]
 
     if path is None:
-        return Pipeline(models_of(ENGLISH_MODELS), is_default=True)
-    if isinstance(path, str | os.PathLike) and not is_pipeline(path):
+        path = Pipeline(models_of(ENGLISH_MODELS), is_default=True)
+    if isinstance(path, str | os.PathLike) and not is_pipeline(path) and dictionary is None:
         return load_folder(Path(path))
-    return Pipeline(models_of(path), isinstance(path, Pipeline) and path.is_default)
+    pipeline = Pipeline(models_of(path), isinstance(path, Pipeline) and path.is_default)
+    if dictionary is not None:
+        pipeline.dictionary = Dictionary.of(dictionary)
+    else:  # Keep that of a pipeline which is loaded already.
+        parts = path if isinstance(path, list | tuple) else [path]
+        loaded = (part.dictionary for part in parts if isinstance(part, Pipeline))
+        pipeline.dictionary = next(filter(None, loaded), None)
+    return pipeline
+
+
+def load_spacy(name: "Models" = "english", *, language: str | None = None, **options: Any) -> Any:
+    """Load models as a spaCy pipeline.
+
+    Args:
+        name: What `load` takes: an included pipeline's name, a folder, or a list of these. Without
+            a segmenter among the models, spaCy's own rules find the words and sentences.
+        language: spaCy's code for the language, which decides attributes such as `is_stop`. By
+            default it is `"en"` for English models, `"zh"` for Chinese ones, and else `"xx"`.
+        **options: The keyword arguments of `load`: `bert`, `int8`, `runtime`, `device`, `threads`
+            and `dictionary`.
+
+    Returns:
+        A spaCy `Language`, whose component `elit_bert` runs the models.
+
+    Raises:
+        ElitBertError: If spaCy is not installed.
+    """
+    if not find_spec("spacy"):
+        raise missing_package("spacy", "load_spacy")
+    set_threads(options.get("threads"))
+    # As spaCy does through our entry points, this registers the tokenizer and the component.
+    parts = import_module("elit_bert.api.spacy_pipeline")
+    return parts.build_language(name or "english", language, options)
 
 
 def predict(
@@ -121,15 +161,17 @@ def predict(
     lines: str | None = None,
     text_field: str | None = None,
     id_field: str | None = None,
+    dictionary: "Terms | None" = None,
 ) -> Iterator[Sentence]:
     """Annotate files or sentences, as a stream.
 
     A string is a file's name here. To annotate a string of text, call the result of `load`.
 
     Args:
-        source: A file (`"-"` is standard input), or an iterable of files, `Sentence`s and lists
-            of words. A file may hold a corpus, plain text, or documents as JSON Lines or CSV.
-            Plain text is raw if one of the models is a segmenter, and tokenized otherwise.
+        source: A file (`"-"` is standard input), a folder with all below it, or an iterable of
+            these, `Sentence`s and lists of words. A file may hold a corpus, plain text, or
+            documents as JSON Lines or CSV. Plain text is raw if one of the models is a segmenter,
+            and tokenized otherwise.
         models: A `Model`, a `Pipeline`, a folder or name as `load` takes it, or a list of these
             to run in order. By default, the included English pipeline. A model that is loaded
             already keeps the `bert` and `int8` that it was loaded with.
@@ -156,6 +198,8 @@ def predict(
             default `"wrapped"`, where blank lines separate paragraphs.
         text_field: The JSON Lines or CSV field that holds a document's text. By default, `text`.
         id_field: The field that holds a document's id. By default `id`, or else its number.
+        dictionary: Terms and names that the segmenter keeps whole: a file with one on each line,
+            or a list of them. By default, those that `load` was given.
 
     Yields:
         The annotated sentences, in the input's order. The input is not changed.
@@ -184,14 +228,15 @@ def predict_to(
         output: The file to write, or `"-"` for standard output.
         models: The models to run, as for `predict`. By default, the included English pipeline.
         out_dir: A folder to use instead of `output`. Each input file gets a gzipped output there,
-            and finished ones are skipped. `shard` then divides the list of files.
+            in the same subfolder, and finished ones are skipped. `shard` then divides the files.
         to: The output's format. By default it follows the file's extension. Otherwise it is the
             input's format, or CoNLL-U if that cannot hold the prediction or with `out_dir`.
         force: Allow an output to replace an input file, or another job's output in `out_dir`.
         **options: The keyword arguments of `predict`, with the same types and defaults: `bert`,
             `int8`, `beam`, `batch_words`, `keep_existing`, `probabilities`, `max_words`,
             `on_error`, `shard`, `runtime`, `scheduler`, `workers`, `device`, `threads`, `format`,
-            `encoding`, `lines`, `text_field` and `id_field`. Only JSON Lines holds probabilities.
+            `encoding`, `lines`, `text_field`, `id_field` and `dictionary`. Only JSON Lines holds
+            probabilities.
     """
     check_format_name(to, OUTPUT_FORMATS)
     source = guarded(source, output, force)
@@ -199,10 +244,13 @@ def predict_to(
         raise InputError("only JSON Lines can hold --probabilities; add --to jsonl")
     predictor = _open_predictor(models, options)
     protect_model_files(predictor.model_files(), output)
-    check_output(output, to)
+    if isinstance(terms := options.get("dictionary"), str | os.PathLike):
+        guarded(terms, output, force)
     if out_dir is None:
-        predictor.write_file(source, output, to)
+        check_output(output, to)
+        predictor.write_file(source, output, to, force)
     else:
+        check_output(Path(out_dir), to or "conllu")
         predictor.write_folder(source, Path(out_dir), to or "conllu", force)
 
 
@@ -212,6 +260,8 @@ def _open_predictor(models: "Models", keywords: Mapping[str, Any]) -> "Predictor
     from elit_bert.inference.predict import Predictor
     from elit_bert.models.annotator import Options
 
+    if (terms := keywords.get("dictionary")) is not None:
+        keywords = {**keywords, "dictionary": Dictionary.of(terms)}
     options = Options(**keywords)
     runtime, device = options.runtime, options.device
     if options.scheduler:

@@ -3,28 +3,37 @@
 import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from elit_bert.corpus.formats.word_tables import NAMES, word_records
+from elit_bert.corpus.columns import main_relation
+from elit_bert.corpus.formats.word_tables import NAMES, field_columns, word_rows
 from elit_bert.corpus.provenance import opens_document
-from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.reading import Reader, Source, with_folders_listed
+from elit_bert.corpus.rendering import numbered
+from elit_bert.corpus.sentence import BLANK, Sentence, Token
 from elit_bert.corpus.span_labels import OUTSIDE
-from elit_bert.errors import missing_package
+from elit_bert.errors import InputError, missing_package
 
 _FEATS = re.compile(r"[^=|]+=[^=|]+(\|[^=|]+=[^=|]+)*")
+# The relations of the words before and after a noun that belong to its chunk.
+_BEFORE_NOUN = {"det", "amod", "nummod", "compound", "nmod", "clf", "flat"}
+_AFTER_NOUN = {"flat", "fixed", "goeswith", "compound", "nummod", "amod"}
 
 
-def to_pandas(sentences: Iterable[Sentence]) -> Any:
+def to_pandas(sentences: Source) -> Any:
     """Build a pandas DataFrame with a row for each word.
 
     Args:
-        sentences: A `Sentence` or several, such as the result of `read` or `predict`.
+        sentences: A file or a folder that `predict` wrote, or any other corpus; or a `Sentence` or
+            several, such as the result of `read` or `predict`.
 
     Returns:
         A DataFrame with the columns `document`, `sentence` (its index, from 0), `id` (the word's
         number, from 1), `form`, `lemma`, `upos`, `xpos`, `feats`, `head`, `deprel`, `deps`, `misc`,
-        `start` and `end` (character offsets), and then any further columns of a column file. A
-        value that is not given is missing.
+        `start` and `end` (character offsets), `sent_id`, `head_form`, `head_lemma` and `head_upos`.
+        Then come any further columns of a column file, and the fields of the sentences' metadata.
+        A value that is not given is missing.
 
     Raises:
         ElitBertError: If pandas is not installed.
@@ -33,16 +42,25 @@ def to_pandas(sentences: Iterable[Sentence]) -> Any:
         import pandas
     except ImportError:
         raise missing_package("pandas", "to_pandas") from None
-    rows, names = [], dict.fromkeys(NAMES)
-    for index, sentence in enumerate([sentences] if isinstance(sentences, Sentence) else sentences):
-        for token, record in zip(sentence, word_records(sentence), strict=True):
-            names |= dict.fromkeys(name for name, _ in token.other)
-            rows.append(dict(token.other) | record | {"sentence": index})
+    rows: list[list[Any]] = []
+    others, metadata = [], []  # of each word
+    for index, sentence in enumerate(numbered(_read(sentences), 0)):
+        rows += word_rows(sentence, index, joins_misc=False)
+        others += [dict(token.other) for token in sentence]
+        metadata += [sentence.metadata] * len(sentence)
     # Left to itself, pandas makes floats of whole numbers with gaps, and rounds long ids.
-    frame = pandas.DataFrame(rows, columns=list(names), dtype=object)
+    frame = pandas.DataFrame(rows, columns=list(NAMES), dtype=object)
+    for of_words in (others, metadata):
+        fields = dict.fromkeys(chain.from_iterable(of_words))
+        for field, column in zip(fields, field_columns(fields, set(frame.columns)), strict=True):
+            frame[column] = pandas.Series([each.get(field) for each in of_words], dtype=object)
     numbers = dict.fromkeys(("sentence", "id", "start", "end"), "int64") | {"head": "Int64"}
     frame["document"] = frame["document"].infer_objects()
     return frame.astype(numbers)
+
+
+def _read(source: Source) -> Iterator[Sentence]:
+    return Reader().read(with_folders_listed(source))
 
 
 @dataclass
@@ -61,17 +79,18 @@ class _DocToken:
     ents: str | None = None
 
 
-def to_spacy(sentences: Iterable[Sentence], vocab: Any = None) -> Iterator[Any]:
+def to_spacy(sentences: Source, vocab: Any = None) -> Iterator[Any]:
     """Convert sentences to spaCy's Docs, with their tags, lemmas, trees and entities.
 
     Args:
-        sentences: A `Sentence` or several, such as the result of `read` or `predict`.
+        sentences: A file, a folder, a `Sentence` or several, as for `to_pandas`.
         vocab: The vocabulary of a spaCy pipeline, such as `nlp.vocab`, to use the Docs with that
             pipeline or its matchers. By default it is a blank one.
 
     Returns:
         An iterator with a Doc for each document, and for each sentence of a corpus that belongs
-        to none. `doc.user_data["id"]` is the document's id.
+        to none. `doc.user_data["id"]` is the document's id, and `doc.user_data["metadata"]` has
+        its other fields.
 
     Raises:
         ElitBertError: If spaCy is not installed.
@@ -91,9 +110,12 @@ def to_spacy(sentences: Iterable[Sentence], vocab: Any = None) -> Iterator[Any]:
         # spaCy finds the sentences in the heads, if there are any.
         for unused in ["sent_starts"] if is_parsed else ["heads", "deps"]:
             del columns[unused]
-        return Doc(vocab, user_data={"id": document[0].document}, **columns)
+        given = {"id": document[0].document, "metadata": dict(document[0].metadata)}
+        doc = Doc(vocab, user_data=given, **columns)
+        doc.noun_chunks_iterator = noun_chunks
+        return doc
 
-    return map(as_doc, _documents([sentences] if isinstance(sentences, Sentence) else sentences))
+    return map(as_doc, _documents(_read(sentences)))
 
 
 def _documents(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
@@ -134,15 +156,7 @@ def _doc_tokens(document: list[Sentence], known_tags: Container[str]) -> list[_D
                     )
                 )
             places.append(len(words))
-            words.append(
-                _DocToken(
-                    token.form,
-                    lemmas=_or_empty(token.lemma),
-                    pos=token.upos if token.upos in known_tags else "",
-                    tags=_or_empty(token.xpos),
-                    morphs=token.feats if _FEATS.fullmatch(token.feats) else "",
-                )
-            )
+            words.append(_DocToken(token.form, False, *spacy_tags(token, known_tags)))
         words[places[0] if first else 0].sent_starts = True
         _mark_entities(sentence, words, places)
         for token, place in zip(sentence, places, strict=True):
@@ -155,11 +169,23 @@ def _doc_tokens(document: list[Sentence], known_tags: Container[str]) -> list[_D
     return words
 
 
+def spacy_tags(token: Token, known_tags: Container[str]) -> tuple[str, str, str, str]:
+    """Return a word's lemma, UPOS, XPOS and features, with "" for what spaCy would refuse.
+
+    Args:
+        token: The word.
+        known_tags: The UPOS tags that spaCy allows.
+    """
+    upos = token.upos if token.upos in known_tags else ""
+    features = token.feats if _FEATS.fullmatch(token.feats) else ""
+    return _or_empty(token.lemma), upos, _or_empty(token.xpos), features
+
+
 def _mark_entities(sentence: Sentence, words: list[_DocToken], places: list[int]) -> None:
     """Set BIO labels. `places` has the index in `words` of each word of the sentence."""
     for token, place in zip(sentence, places, strict=True):
         words[place].ents = OUTSIDE if token.has("ner") else None
-    for entity in sentence.entities:
+    for entity in sentence.labelled_spans("ner"):
         first, last = places[entity.words[0]], places[entity.words[-1]]
         for place in range(first, last + 1):  # with the spaces among its words
             words[place].ents = f"{'B' if place == first else 'I'}-{entity.label or 'ENTITY'}"
@@ -180,3 +206,36 @@ def _spaces_before(sentence: Sentence, end: int | None) -> Iterator[int]:
 
 def _or_empty(value: str) -> str:
     return "" if value == BLANK else value
+
+
+def noun_chunks(words: Any) -> Iterator[tuple[int, int, int]]:
+    """Yield the start, end and label of each base noun phrase, as spaCy does, from UD's labels.
+
+    A chunk is a noun or a pronoun with its determiners and the modifiers beside it, without
+    prepositions and clauses.
+
+    Args:
+        words: A spaCy Doc or Span.
+    """
+    from spacy.util import filter_spans
+
+    doc, chunks = words.doc, []
+    if not doc.has_annotation("DEP"):
+        raise InputError("noun chunks need trees, and these sentences have none")
+    for noun in (word for word in words if word.pos_ in ("NOUN", "PROPN", "PRON")):
+        first = last = noun.i
+        for child in reversed(list(noun.lefts)):
+            if main_relation(child.dep_) in _BEFORE_NOUN:
+                first = child.left_edge.i
+            elif not (child.is_punct or child.is_space):
+                break
+        for child in noun.rights:
+            is_short = all(word.is_space for word in child.rights)
+            if main_relation(child.dep_) in _AFTER_NOUN and is_short:
+                last = child.i
+            elif not (child.is_punct or child.is_space):
+                break
+        chunks.append(doc[first : last + 1])
+    label = doc.vocab.strings.add("NP")
+    for chunk in filter_spans(chunks):  # Of nested ones, the longest.
+        yield chunk.start + chunk[0].is_space, chunk.end, label

@@ -8,17 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from elit_bert.corpus.folders import FOREIGN_SUFFIXES
 from elit_bert.corpus.lines import STANDARD_STREAM, suffix_of
 from elit_bert.corpus.reading import PathLike, Source, source_items, source_paths
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
-
-# Other programs would take a file with such a name for something that we do not write.
-_FOREIGN_SUFFIXES = {
-    *(".pdf", ".png", ".jpg", ".jpeg", ".gif", ".eps", ".ps", ".tif", ".tiff", ".webp", ".bmp"),
-    *(".tex", ".svg", ".html", ".htm", ".xml", ".json", ".doc", ".docx", ".odt", ".rtf"),
-    *(".xls", ".xlsx", ".ods", ".parquet", ".spacy", ".zip", ".bz2", ".xz", ".zst"),
-}
 
 
 def guarded(source: Source, output: PathLike, force: bool) -> Source:
@@ -76,5 +70,5 @@ def protect_model_files(files: Iterable[Path], output: PathLike) -> None:
 
 def refuse_foreign_suffix(output: PathLike, usual: str) -> None:
     """Refuse a name such as `tree.pdf` for a file of another kind. `usual` names better endings."""
-    if (suffix := suffix_of(output)) in _FOREIGN_SUFFIXES:
+    if (suffix := suffix_of(output)) in FOREIGN_SUFFIXES:
         raise InputError(f"cannot write {output} as a {suffix} file; end its name in {usual}")

@@ -187,14 +187,6 @@ def new_document_comment(document: DocumentId) -> str:
     return f"# newdoc id = {_as_comment_value(str(document))}"
 
 
-def provenance_comments(sentence: Sentence) -> list[str]:
-    """Return the comments that state a sentence's offsets and its document."""
-    return [
-        f"# offsets = {sentence.start}:{sentence.end}",
-        f"# doc_id = {_as_comment_value(str(sentence.document))}",
-    ]
-
-
 def opens_document(sentence: Sentence) -> bool:
     """Say whether `# newdoc` or `-DOCSTART-` stands before the sentence."""
     return bool(sentence.document_start) or any(map(_NEW_DOCUMENT.match, sentence.comments))

@@ -8,7 +8,7 @@
 import logging
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice, tee
 from numbers import Integral
@@ -16,9 +16,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from elit_bert.corpus import detection
-from elit_bert.corpus.formats.documents import Fields, as_documents
+from elit_bert.corpus.folders import InputFile, input_files, is_folder, warn_of_left_out
+from elit_bert.corpus.formats import json_lines
+from elit_bert.corpus.formats.documents import Fields, as_documents, find_header
 from elit_bert.corpus.formats.spreadsheets import as_plain_rows
-from elit_bert.corpus.formats.table import CORPUS_FORMATS, FORMATS, INPUT_FORMATS, check_format_name
+from elit_bert.corpus.formats.table import FORMATS, INPUT_FORMATS, check_format_name
 from elit_bert.corpus.formats.word_rows import drop_titles, sample_rows
 from elit_bert.corpus.limits import MAX_SENTENCE_LENGTH
 from elit_bert.corpus.lines import (
@@ -40,14 +42,15 @@ from elit_bert.errors import InputError
 log = logging.getLogger(__name__)
 
 PathLike: TypeAlias = str | Path
-# A file (`-` is standard input), or any mix of files, Sentences and lists of words.
-Source: TypeAlias = PathLike | Iterable[PathLike | Sentence | Sequence[str]]
+# A file (`-` is standard input) or a folder, or any mix of those, Sentences and lists of words.
+Source: TypeAlias = PathLike | Iterable[PathLike | InputFile | Sentence | Sequence[str]]
 Item: TypeAlias = Paragraph | Sentence  # what a model takes
 _Reread: TypeAlias = Callable[[], Iterator[Line]]  # reads the same file again, from its start
 
 # A pipe cannot be read twice, so its ten-column format is chosen by this many sentences.
 PIPE_LOOKAHEAD = 2000
 _LONGEST_USUAL_WORD = 30
+_TEXT_FORMATS = ("raw", "csv", "jsonl")  # JSON Lines may hold sentences instead.
 
 
 @dataclass
@@ -73,9 +76,10 @@ class Reader:
         check_format_name(self.format, INPUT_FORMATS)
         if self.lines not in (None, *LINES):
             raise InputError(f"--lines is one of {', '.join(LINES)}, not {self.lines!r}")
-        if self.lines and self.format in CORPUS_FORMATS:
+        self.lines = None if self.lines == "auto" else self.lines
+        if self.lines and self.format not in (None, *_TEXT_FORMATS):
             raise InputError(f"--lines is for raw text, not for --format {self.format}")
-        if any(self.fields) and self.format in (*CORPUS_FORMATS, "raw"):
+        if any(self.fields) and self.format not in (None, "csv", "jsonl"):
             raise InputError(
                 f"--text-field and --id-field are for JSONL and CSV, not for --format {self.format}"
             )
@@ -92,21 +96,69 @@ class Reader:
         first one's format therefore becomes `assume` for the others.
         """
         for entry in source_items(source):
-            is_file = isinstance(entry, str | Path)
+            sentences: Iterable[Sentence]
+            if isinstance(entry, InputFile):
+                sentences = _named_after(entry, self._read_corpus(entry.path))
+            elif isinstance(entry, str | Path):
+                sentences = self._read_corpus(entry)
+            else:
+                sentences = [_as_sentence(entry)]
             with suggesting_flags():
-                for sentence in self._read_corpus(entry) if is_file else [_as_sentence(entry)]:
+                for sentence in sentences:
                     self.assume = self.assume or sentence.format
                     yield sentence
 
     def read_items(self, source: Source, has_segmenter: bool) -> Iterator[Item]:
         """Yield a model's input: sentences, and if it has a segmenter, paragraphs of raw text."""
-        are_several = len(source_paths(source)) > 1
-        for entry in source_items(source):
-            if not isinstance(entry, str | Path):
+        for entry in self.list_input(source, has_segmenter):
+            if not isinstance(entry, InputFile):
                 yield _as_sentence(entry)
                 continue
             with suggesting_flags():
-                yield from self._read_input_file(entry, has_segmenter, are_several)
+                yield from self._read_input_file(entry, has_segmenter)
+
+    def list_input(
+        self, source: Source, has_segmenter: bool, skipped: Path | None = None
+    ) -> Iterator[InputFile | Sentence | Sequence[str]]:
+        """Yield a source's entries, with each folder's files in its place.
+
+        Args:
+            source: What the user gave.
+            has_segmenter: Whether raw text can be used.
+            skipped: A folder that is left out, because the outputs go there.
+        """
+        are_several = len(source_paths(source)) > 1
+        for entry in source_items(source):
+            if not isinstance(entry, str | Path):
+                yield entry
+            elif has_segmenter and not self.format and is_folder(entry):
+                yield from self._texts_among(input_files(entry, are_several, skipped))
+            else:
+                yield from input_files(entry, are_several, skipped)
+
+    def _texts_among(self, files: list[InputFile]) -> list[InputFile]:
+        """Return a folder's raw texts and documents, or all its files if it has none.
+
+        Corpora and other tables beside the texts are mostly earlier results, which would count
+        each text twice.
+        """
+        texts, others, has_words = [], [], False
+        for file in files:
+            with suggesting_flags():
+                sample, _ = take_sample(read_lines(file.path, self.encoding))
+            format = self._detect(sample, file.path, has_segmenter=True)
+            lacks_text = format == "csv" and not find_header(sample, self.fields)
+            if self._holds_text(format, sample) and not lacks_text:
+                texts.append(replace(file, format=format))
+                has_words = has_words or bool(sample)
+            else:
+                others.append(file.path)
+        if not has_words:
+            return files
+        warn_of_left_out(
+            others, f"are corpora, or tables without the field {self.fields.text_name!r}"
+        )
+        return texts
 
     def read_objects(self, given: Any, has_segmenter: bool) -> Iterator[Item]:
         """Yield a model's input from Python objects. Here a string is a text, and not a file.
@@ -144,16 +196,16 @@ class Reader:
             format = detection.detect_format(sample, path, assume=self.assume)
         yield from _parse(lines, path, format, self.assume, self._rereader(path))
 
-    def _read_input_file(
-        self, path: PathLike, has_segmenter: bool, is_one_of_several: bool
-    ) -> Iterator[Item]:
+    def _read_input_file(self, file: InputFile, has_segmenter: bool) -> Iterator[Item]:
+        path = file.path
         sample, lines = take_sample(read_lines(path, self.encoding))
-        format = self.format or self._detect(sample, path, has_segmenter)
-        if has_segmenter and format and format not in CORPUS_FORMATS:
-            yield from self._paragraphs(lines, path, format, is_one_of_several)
+        format = self.format or file.format or self._detect(sample, path, has_segmenter)
+        if has_segmenter and self._holds_text(format, sample):
+            yield from self._paragraphs(lines, file, str(format))
             return
         try:
-            yield from _parse(lines, path, format, self.assume, self._rereader(path))
+            sentences = _parse(lines, path, format, self.assume, self._rereader(path))
+            yield from _named_after(file, sentences)
         except LineError as error:  # A line that does not fit may show that the guess was wrong.
             if not (self.format or error.flag_hint or format in (None, "conllu-plus")):
                 error.flag_hint = f"it was taken for {format}; if it is prose, pass --format raw"
@@ -166,21 +218,34 @@ class Reader:
         format, is_sure = detection.guess_format(sample, path, True, self.fields)
         return format if is_sure and format in (None, "csv", "jsonl") else "raw"
 
+    def _holds_text(self, format: str | None, sample: Sequence[Line]) -> bool:
+        """Say whether a file is raw text or documents, and not a corpus."""
+        if format == "jsonl" and sample and not (any(self.fields) or self.lines):
+            return not json_lines.is_sentence(sample[0])
+        return format in _TEXT_FORMATS
+
     def _paragraphs(
-        self, lines: Iterator[Line], path: PathLike, format: str, is_one_of_several: bool
+        self, lines: Iterator[Line], file: InputFile, format: str
     ) -> Iterator[Paragraph]:
-        """Split a file of raw text. Among several files, its name is part of its documents' ids."""
-        name, is_empty = source_name(path), True
-        documents: Iterable[Document] = [Document(lines, name if is_one_of_several else None)]
+        """Split a file of raw text, which is one document unless its rows or lines are.
+
+        Among several files, the file's name is part of the ids that such rows and lines get.
+        """
+        is_whole = self.lines != "document" and file.path != STANDARD_STREAM
+        name = file.name if is_whole or file.is_one_of_several else None
+        documents: Iterable[tuple[Document, dict[str, str]]] = [(Document(lines, name), {})]
         if read_documents := FORMATS[format].read_documents:
-            prefix = f"{name}:" if is_one_of_several else ""
+            prefix = f"{file.name}:" if file.is_one_of_several else ""
             documents = as_documents(read_documents(lines, self.fields), prefix)
-        for document in documents:
+        count, id_prefix = 0, file.id_prefix
+        for document, metadata in documents:
             for paragraph in split_document(document, self.lines):
-                is_empty = False
+                count += 1
+                paragraph.metadata = metadata
+                paragraph.name = id_prefix and f"{id_prefix}{count}"
                 yield paragraph
-        if is_empty:
-            log.warning("%s has no text", name)
+        if not count:
+            log.warning("%s has no text", source_name(file.path))
 
     def _rereader(self, path: PathLike) -> _Reread | None:
         """Return a function that reads the file again, or None for a pipe."""
@@ -207,7 +272,7 @@ def parse_corpus(lines: Sequence[Line], path: Path, format: str | None = None) -
     return list(_parse(iter(lines), path, format, None, partial(iter, lines)))
 
 
-def source_items(source: Source) -> Iterable[PathLike | Sentence | Sequence[str]]:
+def source_items(source: Source) -> Iterable[PathLike | InputFile | Sentence | Sequence[str]]:
     """Return the files, sentences and lists of words that a source consists of."""
     if isinstance(source, str | Path | Sentence):
         return [source]
@@ -223,11 +288,26 @@ def source_paths(source: Source) -> list[Path]:
     items = [source] if isinstance(source, str | Path) else source
     if not isinstance(items, Sequence):
         return []
-    paths = [Path(item) for item in items if isinstance(item, str | Path)]
+    paths = [Path(item) for item in items if isinstance(item, str | Path | InputFile)]
     return paths if len(paths) == len(items) else []
 
 
+def with_folders_listed(source: Source) -> Source:
+    """Return a source of corpora with each folder replaced by the files below it."""
+    if not any(map(is_folder, paths := source_paths(source))):
+        return source
+    return [file for path in paths for file in input_files(path, len(paths) > 1)]
+
+
 # Files
+
+
+def _named_after(file: InputFile, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Make a corpus that was found in a folder a document, where it names none itself."""
+    for sentence in sentences:
+        if file.is_from_folder and sentence.document is None:
+            sentence.document = file.name
+        yield sentence
 
 
 def _parse(
@@ -248,7 +328,11 @@ def _parse(
         lines, ahead = tee(_with_single_blanks(lines))
         format = _numbered_format(split_blocks(ahead), format, assume, reread)
         del ahead  # A lagging copy would make `tee` keep the whole stream.
-    if (read := FORMATS[str(format)].read) is None:
+    read = FORMATS[str(format)].read
+    if format == "jsonl":
+        sample, lines = take_sample(lines)
+        read = None if sample and not json_lines.is_sentence(sample[0]) else read
+    if read is None:
         held = "raw text" if format == "raw" else f"documents of raw text ({format})"
         raise InputError(
             f"{source_name(path)} holds {held}, which only predict reads, with a segmenter "

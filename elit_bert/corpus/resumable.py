@@ -1,18 +1,17 @@
 """Write a long job's output so that the job, if it is started again, goes on where it stopped."""
 
-import gzip
 import logging
-import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.corpus.provenance import Steps, note_comment, parse_note, write_note_beside
+from elit_bert.corpus.rendering import render_corpus
 from elit_bert.corpus.sentence import Sentence
-from elit_bert.corpus.writing import FileNote, choose_format, encode, render_corpus, write_corpus
-from elit_bert.storage.files import atomic_path
+from elit_bert.corpus.writing import FileNote, choose_format, encode, write_corpus, write_texts
 from elit_bert.storage.locks import Unfinished, unfinished
 
 log = logging.getLogger(__name__)
@@ -44,6 +43,7 @@ def open_output(
     job: str | None = None,
     has_header: bool = True,
     validates: bool = True,
+    fields: Sequence[str] | None = None,
 ) -> Iterator[Output]:
     """Open a file, or standard output (`-`), for sentences.
 
@@ -54,9 +54,10 @@ def open_output(
             continued. With None, as for a pipe, nothing is kept from a run that stops.
         has_header: False for a shard after the first.
         validates: Whether a job warns of CoNLL-U that UD's validator would refuse.
+        fields: The names of the sentences' metadata. A job that writes a word table needs them.
     """
     if job is None:
-        yield Output(0, lambda sentences: write_corpus(sentences, path, format, has_header))
+        yield Output(0, lambda sentences: write_corpus(sentences, path, format, has_header, fields))
         return
     with unfinished(Path(path), wait=False) as file:
         if earlier := _earlier_progress(file, job):
@@ -68,8 +69,11 @@ def open_output(
 
         def write(sentences: Iterable[Sentence]) -> None:
             chosen, sentences = choose_format(sentences, path, start.format)
-            steps = _append(sentences, file, start._replace(format=chosen), has_header, validates)
-            _finish(file, Path(path))
+            render = partial(
+                render_corpus, has_header=has_header, validates=validates, fields=fields or ()
+            )
+            steps = _append(sentences, file, start._replace(format=chosen), render)
+            _finish(file, Path(path), chosen)
             write_note_beside(Path(path), steps)
 
         yield Output(start.sentences, write)
@@ -88,8 +92,7 @@ def _append(
     sentences: Iterable[Sentence],
     file: Unfinished,
     start: _Progress,
-    has_header: bool,
-    validates: bool,
+    render: Callable[[Iterable[Sentence], str | None, int], Iterator[str]],
 ) -> Steps:
     """Write the sentences and record the progress. Return the steps for the file's note."""
     note = FileNote(parse_note(start.note))
@@ -101,7 +104,7 @@ def _append(
             count += 1
             yield sentence
 
-    for text in render_corpus(counted(), start.format, start.sentences, has_header, validates):
+    for text in render(counted(), start.format, start.sentences):
         file.output.write(encode(text))
         if time.monotonic() - noted_at >= NOTE_SECONDS:
             comment = note_comment(note.steps) if note.steps else ""
@@ -111,15 +114,11 @@ def _append(
     return note.steps
 
 
-def _finish(file: Unfinished, path: Path) -> None:
-    """Give the complete file its name. It is gzipped only now, as a gzip file cannot be cut."""
-    if not path.name.endswith(".gz"):
+def _finish(file: Unfinished, path: Path, format: str | None) -> None:
+    """Give the complete file its name. It becomes gzip or Parquet only now: those cannot be cut."""
+    if not (path.name.endswith(".gz") or format == "parquet"):
         file.finish()
         return
-    with (
-        file.path.open("rb") as plain,
-        atomic_path(path) as partial,
-        gzip.open(partial, "wb") as packed,
-    ):
-        shutil.copyfileobj(plain, packed)
+    with file.path.open(encoding="utf-8", newline="\n") as lines:
+        write_texts(lines, path, format)
     file.start_afresh()

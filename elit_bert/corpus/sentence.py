@@ -10,7 +10,7 @@ from itertools import accumulate, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from elit_bert.corpus.columns import SPAN_COLUMNS, most
+from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, most
 from elit_bert.corpus.span_labels import SPAN_LABEL, guess_span_column, label_fault, read_spans
 from elit_bert.corpus.words import BLANK, NO_SPACE, Edge, ExtraRow, Span, SurfaceToken, Token  # noqa: F401
 from elit_bert.errors import InputError
@@ -215,13 +215,13 @@ class Sentence:
 
     @property
     def entities(self) -> list[Span]:
-        """Its named entities, in order."""
-        return self._spans_in("ner")
+        """Its named entities, in order. Raises `InputError` if its models do not look for them."""
+        return self._asked_spans("ner")
 
     @property
     def chunks(self) -> list[Span]:
-        """Its chunks, in order."""
-        return self._spans_in("chunk")
+        """Its chunks, in order. Raises `InputError` if its models do not look for them."""
+        return self._asked_spans("chunk")
 
     def span_labels(self, column: str) -> list[str]:
         """Return each word's entity or chunk label, such as `B-PER`.
@@ -253,7 +253,23 @@ class Sentence:
             setattr(token, column, label)
         return copy
 
-    def _spans_in(self, column: str) -> list[Span]:
+    def _asked_spans(self, column: str) -> list[Span]:
+        """Return the spans, or fail where an empty list would wrongly say that there are none."""
+        was_sought = any(column in step.predicted for step in self.steps)
+        if self.steps and not was_sought and set(self.span_labels(column)) <= {BLANK}:
+            included = "use english or english-large, or " if column == "ner" else ""
+            raise InputError(
+                f"the models that annotated this sentence find no {COLUMN_NAMES[column]}; "
+                f"{included}add a model from `elit-bert train spans`"
+            )
+        return self.labelled_spans(column)
+
+    def labelled_spans(self, column: str) -> list[Span]:
+        """Return the entities or chunks that its words are labelled with, or [] without labels.
+
+        Args:
+            column: `"ner"` or `"chunk"`.
+        """
         labels = self.span_labels(column)
         if self.has_unnamed_column and span_columns([self]) != [column]:
             return []

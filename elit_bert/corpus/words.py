@@ -111,14 +111,19 @@ class Token:
     def _other_value(self, name: str) -> str:
         """Look a column up in `other`, and then in MISC. The name's case does not matter."""
         for key, value in self.other:
-            if key.lower() == name.lower() and value != BLANK:
+            if (key == name or key.lower() == name.lower()) and value != BLANK:
                 return value
+        if self.misc in (BLANK, NO_SPACE):
+            return BLANK
         for entry in self.misc.split("|"):
             if entry.lower().startswith(f"{name.lower()}="):
                 return entry[len(name) + 1 :].replace("\\p", "|") or BLANK
         return BLANK
 
     def _set_other_value(self, name: str, value: str) -> None:
+        if not self.other and self.misc in (BLANK, NO_SPACE):  # as nearly always in prediction
+            self.other = () if value == BLANK else ((name, value),)
+            return
         kept = [e for e in self.misc.split("|") if not e.lower().startswith(f"{name.lower()}=")]
         self.misc = "|".join(kept) or BLANK
         other = dict(self.other)

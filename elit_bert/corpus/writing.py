@@ -1,46 +1,40 @@
-"""Write sentences: choose the format, render them, and warn of what the format loses."""
+"""Write sentences: choose the output's format, and send the rendered text to a file or a pipe."""
 
 import gzip
 import io
 import logging
-import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from elit_bert.console import visible
-from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS
-from elit_bert.corpus.formats import conllu_plus, shared_tasks
+from elit_bert.corpus.columns import SPAN_COLUMNS
+from elit_bert.corpus.formats import conllu_plus
 from elit_bert.corpus.formats.table import (
     FORMATS,
     OUTPUT_FORMATS,
     check_format_name,
     format_named_by,
 )
-from elit_bert.corpus.formats.tagged_text import SPACE
 from elit_bert.corpus.formats.word_rows import layout_of
-from elit_bert.corpus.lines import STANDARD_STREAM, suffix_of
+from elit_bert.corpus.lines import STANDARD_STREAM, source_name, suffix_of
 from elit_bert.corpus.output_files import refuse_foreign_suffix
 from elit_bert.corpus.provenance import (
-    PROVENANCE,
     Steps,
     common_steps,
     filled_columns,
-    new_document_comment,
-    note_comment,
     write_note_beside,
 )
-from elit_bert.corpus.sentence import BLANK, Edge, PredictionStep, Sentence, with_named_span_column
-from elit_bert.corpus.validation import Validator
-from elit_bert.errors import InputError
+from elit_bert.corpus.rendering import render_corpus, with_conllu_comments, written_format
+from elit_bert.corpus.sentence import PredictionStep, Sentence, with_named_span_column
+from elit_bert.errors import InputError, missing_package
 from elit_bert.storage.files import atomic_path
 
 log = logging.getLogger(__name__)
-
-
-_CONTROL = re.compile("[\\t\\n\\r\\0]")
 
 
 def write_corpus(
@@ -48,20 +42,27 @@ def write_corpus(
     path: str | Path,
     format: str | None = None,
     has_header: bool = True,
+    fields: Sequence[str] | None = None,
 ) -> None:
     """Write sentences to a file, atomically, or to standard output (`-`).
 
     Without `format`, the file's name and the first sentence choose one. A shard after the first is
-    written without `has_header`.
+    written without `has_header`. `fields` names the sentences' metadata, if that is known.
     """
     check_output(path, format)
     note = FileNote()
 
     def texts() -> Iterator[str]:  # Nothing is read before the output is known to be writable.
         chosen, every = choose_format(sentences, path, format)
-        yield from render_corpus(note.collecting(every, chosen), chosen, has_header=has_header)
+        every, known = note.collecting(every, chosen), fields
+        if known is None and path == STANDARD_STREAM:
+            every = chain(first := list(islice(every, 1)), every)
+            if first and first[0].source == source_name(STANDARD_STREAM):
+                known = list(first[0].metadata)  # A pipe may never end, so its first decides.
+        yield from render_corpus(every, chosen, has_header=has_header, fields=known)
 
-    write_texts(map(_for_terminal, texts()) if is_terminal(path) else texts(), path)
+    rendered = map(_for_terminal, texts()) if is_terminal(path) else texts()
+    write_texts(rendered, path, format or format_named_by(path))
     if path != STANDARD_STREAM:
         write_note_beside(Path(path), note.steps)
 
@@ -69,8 +70,12 @@ def write_corpus(
 def check_output(path: str | Path, format: str | None) -> None:
     """Refuse an unknown format, and a file's name that promises something else than a corpus."""
     check_format_name(format, OUTPUT_FORMATS)
-    if format is None:
+    if (format := format or format_named_by(path)) is None:
         refuse_foreign_suffix(path, ".conllu, .csv or .jsonl, or choose a format with --to")
+    if format == "parquet" and path == STANDARD_STREAM:
+        raise InputError("Parquet is not text; name a file for it, as in -o words.parquet")
+    if format == "parquet" and not find_spec("pyarrow"):
+        raise missing_package("pyarrow", "writing Parquet")
 
 
 @dataclass
@@ -92,7 +97,7 @@ def _steps_as_written(sentence: Sentence, format: str) -> Steps:
 
     UPOS may go into a format's only tag column, and a tree into a format of graphs.
     """
-    held = FORMATS[_written_format(format)].columns
+    held = FORMATS[written_format(format)].columns
     moved = {
         old: new
         for old, new in (("upos", "xpos"), ("head", "edges"))
@@ -116,15 +121,21 @@ def _for_terminal(text: str) -> str:
     return visible(text.replace("\r\n", "\n"), keep="\t\n")
 
 
-def write_texts(texts: Iterable[str], path: str | Path) -> None:
-    """Write UTF-8 to a file, atomically, or to standard output (`-`) as the texts arrive."""
+def write_texts(texts: Iterable[str], path: str | Path, format: str | None = None) -> None:
+    """Write UTF-8 to a file, atomically, or to standard output (`-`) as the texts arrive.
+
+    If they were rendered for a `format` that is not one of text, they are packed into it.
+    """
     if path == STANDARD_STREAM:
         for text in texts:
             _print(text)
         return
-    open_output = gzip.open if str(path).endswith(".gz") else open
+    open_output: Any = gzip.open if str(path).endswith(".gz") else open
     with atomic_path(Path(path)) as partial, open_output(partial, "wb") as output:
-        output.writelines(map(encode, texts))
+        if format in FORMATS and (pack := FORMATS[format].pack):
+            pack(texts, output)
+        else:
+            output.writelines(map(encode, texts))
 
 
 def encode(text: str) -> bytes:
@@ -178,15 +189,10 @@ def output_format(path: str | Path, first: Sentence | None) -> str | None:
     return fitting_format(path, first)
 
 
-def _written_format(name: str) -> str:
-    """Return the format that a name stands for in writing, where `sdp` means SDP 2015."""
-    return "sdp2015" if name == "sdp" else name
-
-
 def needs_note_beside(format: str | None) -> bool:
     """Say whether a format can be scored, but has no room to note which columns were predicted."""
-    kind = FORMATS.get(_written_format(format or ""))
-    return bool(kind and kind.read and kind.columns and kind.comments != "any")
+    kind = FORMATS.get(written_format(format or ""))
+    return bool(kind and kind.read and kind.columns and kind.comments not in ("any", "within"))
 
 
 def with_span_labels_kept(sentence: Sentence, predicted: set[str]) -> Sentence:
@@ -228,7 +234,7 @@ def widen_output_format(
                     else "",
                 )
                 warned = True
-            yield replace(_with_conllu_comments(sentence), format="conllu")
+            yield replace(with_conllu_comments(sentence), format="conllu")
 
 
 def _with_span_columns(sentence: Sentence, predicted: set[str]) -> Sentence:
@@ -238,176 +244,3 @@ def _with_span_columns(sentence: Sentence, predicted: set[str]) -> Sentence:
         return sentence
     layout = conllu_plus.widened(layout_of(sentence, sentence.format), predicted)
     return replace(sentence, format="columns", layout=layout)
-
-
-# Rendering
-
-
-def render_corpus(
-    sentences: Iterable[Sentence],
-    format: str | None = None,
-    written: int = 0,
-    has_header: bool = True,
-    validates: bool = True,
-) -> Iterator[str]:
-    """Yield each sentence as text, by default in the format that the first was read from.
-
-    `written` sentences are in the file already. A shard after the first has no header.
-    """
-    format = format and _written_format(format)
-    lost: set[str] = set()
-    split_token = ""
-    validator = Validator()
-    header: str | None = None
-    needs_header = has_header and not written
-    for sentence in _numbered(sentences, written):
-        format = format or sentence.format
-        if not sentence.tokens:
-            lost.add("sentences without words")
-            continue
-        kind = FORMATS[format]
-        header = kind.header(sentence) if header is None else header
-        if kind.header(sentence) != header:
-            raise InputError(
-                f"{sentence.describe()} has other columns than those before it; "
-                "write it to a file of its own, or pass --to conllu"
-            )
-        if format != "jsonl":
-            _check_cells(sentence)
-        sentence = _with_tree_as_graph(sentence, format)
-        if kind.comments == "any":
-            sentence = _with_conllu_comments(sentence)
-        if sentence.steps and kind.comments in ("any", "within"):
-            comments = [*sentence.comments, note_comment(sentence.steps)]
-            sentence = replace(sentence, comments=comments)
-        lost |= _losses(sentence, format)
-        split_token = split_token or _lost_multiword_token(sentence, format)
-        if format == "conllu" and validates:
-            validator.warn(sentence)
-        yield (header if needs_header else "") + _render(sentence, format)
-        needs_header = False
-    if needs_header and format and (header := FORMATS[format].header(None)):
-        yield header
-    if listed := ", ".join(filter(None, [*sorted(lost), split_token])):
-        log.warning("every word is written, but %s has no place for %s", format, listed)
-
-
-def _numbered(sentences: Iterable[Sentence], written: int) -> Iterator[Sentence]:
-    """Number the sentences, keeping their own numbers while those rise, so that no id repeats."""
-    last: tuple[int, ...] = ()
-    for sentence in sentences:
-        if sentence.number <= last:
-            number = (*last[:-1], last[-1] + 1) if last else (written + 1,)
-            sentence = replace(sentence, number=number)
-        last = sentence.number
-        yield sentence
-
-
-def _render(sentence: Sentence, format: str) -> str:
-    kind = FORMATS[format]
-    assert kind.render
-    starts = sentence.document_start if kind.has_document_starts else ()
-    lines = [*starts, *_comment_lines(sentence, format), *kind.render(sentence)]
-    return "\n".join(lines) + ("\n\n" if kind.has_blank_lines else "\n")
-
-
-def _with_conllu_comments(sentence: Sentence) -> Sentence:
-    """Add the comments that CoNLL-U requires, unless the sentence was read from it."""
-    if sentence.source and FORMATS[sentence.format].comments == "any":
-        return sentence
-    comments = list(sentence.comments)
-    if sentence.document_start and sentence.document is not None:
-        comments.insert(0, new_document_comment(sentence.document))
-    if sentence.comment("sent_id") is None:
-        comments.append(f"# sent_id = {'-'.join(map(str, sentence.number))}")
-    if sentence.comment("text") is None:
-        comments.append(f"# text = {sentence.text}")
-    return replace(sentence, comments=comments, document_start=())
-
-
-def _comment_lines(sentence: Sentence, format: str) -> list[str]:
-    style = FORMATS[format].comments
-    if style == "within":
-        return []
-    comments = sentence.comments
-    if not _keeps_comments(sentence, format):
-        comments = list(
-            filter(PROVENANCE.fullmatch, comments if sentence.comment("doc_id") else ())
-        )
-        if style == "identifier":
-            comments.insert(0, shared_tasks.sdp_identifier(sentence.number))
-    return shared_tasks.render_sdp_comments(comments) if style == "identifier" else comments
-
-
-def _check_cells(sentence: Sentence) -> None:
-    """Refuse values that would break a file, which a sentence made in Python may have."""
-    for number, t in enumerate(sentence, start=1):
-        cells = (t.form, t.lemma, t.upos, t.xpos, t.feats, t.deprel, t.misc)
-        if not all(cells) or _CONTROL.search("".join(cells)):
-            raise InputError(
-                f"{sentence.describe()} cannot be written: word {number} has an empty value, "
-                "or one with a tab or a line break"
-            )
-
-
-def _with_tree_as_graph(sentence: Sentence, format: str) -> Sentence:
-    """Turn the tree into the graph, if the format holds only graphs and there is none."""
-    if FORMATS[format].columns & {"head", "edges"} != {"edges"} or sentence.has_graph:
-        return sentence
-    sentence = sentence.copy()
-    for token in sentence:
-        if token.head is not None:
-            token.edges = (Edge(token.head, token.deprel),)
-            token.head, token.deprel = None, BLANK
-    return sentence
-
-
-def _keeps_comments(sentence: Sentence, format: str) -> bool:
-    """Say whether the format can hold the comments of this sentence's own format."""
-    style = FORMATS[format].comments
-    if style in ("identifier", "own"):
-        return FORMATS[sentence.format].comments == style
-    return style != "none"
-
-
-def _losses(sentence: Sentence, format: str) -> set[str]:
-    """Name what the sentence has, but the format has no place for."""
-    kind, columns = FORMATS[format], FORMATS[format].held_columns(sentence)
-    losses = {
-        name
-        for column, name in COLUMN_NAMES.items()
-        if column not in (*columns, *SPAN_COLUMNS) and any(t.has(column) for t in sentence)
-    }
-    if "xpos" in columns and not any(t.has("xpos") and t.has("upos") for t in sentence):
-        losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.
-    if sentence.layout and "MISC" not in sentence.layout.names:
-        losses.discard(COLUMN_NAMES["misc"])  # It holds only the spacing that reading inferred.
-    if kind.has_a_sentence_a_line and SPACE.search("".join(sentence.forms)):
-        losses.add("spaces within words, which become underscores")
-    if kind.has_one_label_a_pair and any(
-        len({e.head for e in t.word_edges}) < len(t.word_edges) for t in sentence
-    ):
-        losses.add("second labels between the same two words")
-    if not kind.has_extra_rows and any(row.is_empty_node for row in sentence.extra_rows):
-        losses.add("empty nodes")
-    if not (_keeps_comments(sentence, format) or all(map(PROVENANCE.fullmatch, sentence.comments))):
-        losses.add("comments")
-    names_documents = kind.has_document_starts or kind.comments in ("any", "within")
-    if sentence.document_start and not names_documents:
-        losses.add("the starts of documents")
-    return losses
-
-
-def _lost_multiword_token(sentence: Sentence, format: str) -> str:
-    """Describe the first multiword token that the format loses, or return "".
-
-    Where words have offsets, those show that "do" and "n't" are one token, so nothing is lost.
-    """
-    kind = FORMATS[format]
-    if kind.has_extra_rows or not sentence.extra_rows:
-        return ""
-    for token in sentence.surface():
-        words = [sentence[index].form for index in token.words]
-        if len(words) > 1 and not (kind.has_offsets and "".join(words) == token.form):
-            return f'multiword tokens ("{token.form}" is written as "{" ".join(words)}")'
-    return ""

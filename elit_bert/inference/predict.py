@@ -5,7 +5,6 @@ shards, resuming, and sending the blocks to forks or Dask workers.
 """
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.console import progress_bar
-from elit_bert.corpus.formats.table import format_named_by
+from elit_bert.corpus.folders import InputFile, output_names
+from elit_bert.corpus.formats.table import format_named_by, is_word_table
 from elit_bert.corpus.lines import STANDARD_STREAM
 from elit_bert.corpus.output_files import guarded, is_same_file
 from elit_bert.corpus.provenance import clear_copied_columns, filled_columns, list_columns
@@ -41,7 +41,7 @@ from elit_bert.models.sources import TRANSFORMER_FILES
 from elit_bert.parallel.processes import Shard
 from elit_bert.parallel.threads import thread_count
 from elit_bert.parallel.workers import Cluster, may_fork, open_cluster, open_forks
-from elit_bert.storage.files import digest, file_digest, write_text
+from elit_bert.storage.files import digest, file_digest, file_sha256, write_text
 from elit_bert.version import __version__
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,7 @@ log = logging.getLogger(__name__)
 # A large one does well on threads, and a copy in each fork would take much memory.
 _MOST_MODEL_BYTES_FOR_FORKS = 128_000_000
 _LEAST_INPUT_BYTES_FOR_FORKS = 50_000  # about one block of raw text
+_LEAST_BYTES_FOR_CACHED_DIGEST = 1_000_000
 
 ForkingPickler.register(Sentence, reduce_to_values)  # Plain tuples are faster to send to a fork.
 
@@ -78,16 +79,19 @@ class Predictor:
 
     def stream(self, source: Source) -> Iterator[Sentence]:
         """Yield the annotated sentences. It never forks, since a caller may drop the stream."""
+        source = self._listed(source) if source_paths(source) else source
         with self._workers(use_forks=False):
             part = self._shard_range(source, self._options.parsed_shard())
             yield from self._annotate(self._read(source, part))
 
-    def write_file(self, source: Source, output: PathLike, to: str | None) -> None:
+    def write_file(self, source: Source, output: PathLike, to: str | None, force: bool) -> None:
         """Write the annotated sentences to one file, or to standard output."""
+        if source_paths(source):
+            source = guarded(self._listed(source), output, force)
         with self._workers(self._is_faster_on_forks(source)):
             shard, job = self._options.parsed_shard(), None
-            if _can_resume(files := source_paths(source), output):
-                source, job = files, self._job_digest(files, to, shard)
+            if _can_resume(source, output):
+                job = self._job_digest(self._listed(source), to, shard)
             self._write(source, output, to, shard, job)
 
     def write_folder(self, source: Source, folder: Path, to: str, force: bool) -> None:
@@ -95,12 +99,17 @@ class Predictor:
 
         Beside each output, a hidden note holds the digest of the job that made it.
         """
-        names = _output_names(files := source_paths(source), to)
-        shard = self._options.parsed_shard()
-        with self._workers(self._is_faster_on_forks(source)):
-            for file in shard.round_robin(sorted(names)) if shard else names:
-                output, note = folder / names[file], folder / f".{names[file]}.job"
-                job = self._job_digest([file], to, None)
+        if not (given := source_paths(source)):
+            raise InputError("out_dir takes a folder or a list of files")
+        files = list({file.path: file for file in self._listed(source, folder)}.values())
+        suffix = f".{to.replace('/', '_')}{'' if to == 'parquet' else '.gz'}"
+        named = list(zip(files, output_names(files, given, suffix), strict=True))
+        if shard := self._options.parsed_shard():
+            named = list(shard.round_robin(sorted(named, key=lambda pair: Path(pair[0]))))
+        with self._workers(self._is_faster_on_forks(files)):
+            for file, name in named:
+                output, job = folder / name, self._job_digest([file], to, None)
+                note = output.with_name(f".{output.name}.job")
                 if output.exists() and note.exists() and note.read_bytes() == job.encode():
                     log.info("%s: finished earlier, skipped", output)
                     continue
@@ -112,10 +121,16 @@ class Predictor:
                     )
                 # If the job is killed, no output may have a wrong note or none. So a new note is
                 # written first, and a changed one last.
-                if not output.exists():
+                if is_new := not output.exists():
                     write_text(note, job)
                 self._write([file], output, to, None, job)
-                write_text(note, job)
+                if not is_new:
+                    write_text(note, job)
+
+    def _listed(self, source: Source, skipped: Path | None = None) -> list[InputFile]:
+        """List the files of a source that consists of files and folders."""
+        entries = self._options.reader().list_input(source, self._pipeline.reads_text, skipped)
+        return [entry for entry in entries if isinstance(entry, InputFile)]
 
     def model_files(self) -> list[Path]:
         """List the files that the models depend on, which an output must not replace or create."""
@@ -135,10 +150,20 @@ class Predictor:
         """Read, annotate and write. With the digest `job`, go on where that job was stopped."""
         part = self._shard_range(source, shard)
         format = to or (None if part.first is None else output_format(output, part.first))
-        with open_output(output, format, job, part.has_header) as out:
-            items = self._read(source, part)
-            sentences = self._annotate(items, to or format_named_by(output), skip=out.written)
+        asked = to or format_named_by(output)
+        fields = self._metadata_fields(source) if is_word_table(asked) else None
+        has_header = part.has_header or asked == "parquet"  # Such files are not joined end to end.
+        with open_output(output, format, job, has_header, fields=fields) as out:
+            sentences = self._annotate(self._read(source, part), asked, skip=out.written)
             out.write(_prepare_for_output(sentences, source, output, to))
+
+    def _metadata_fields(self, source: Source) -> list[str] | None:
+        """Read the input ahead for the names of its metadata. Return None if it is not files."""
+        if not _are_files(source):
+            return None
+        files = [file for file in self._listed(source) if file.format != "raw"]
+        with _without_readers_warnings():
+            return list({name: 0 for item in self._read_all(files) for name in item.metadata})
 
     def _read(self, source: Source, part: _ShardRange) -> Iterator[Item]:
         """Yield one shard's paragraphs and sentences, after checking each file's language."""
@@ -161,26 +186,29 @@ class Predictor:
         """Count the input's items, to find those of one shard."""
         if shard is None:
             return _ShardRange()
-        if not (files := source_paths(source)) or not all(map(Path.is_file, files)):
+        if not _are_files(source):
             raise InputError("--shard reads its input twice, so that must be files")
         items = self._read_all(source)
-        if (first := next(items, None)) is None:
-            return _ShardRange(has_header=shard.number == 1)
-        start, stop = shard.bounds(1 + sum(1 for _ in items))
+        with _without_readers_warnings():
+            if (first := next(items, None)) is None:
+                return _ShardRange(has_header=shard.number == 1)
+            start, stop = shard.bounds(1 + sum(1 for _ in items))
         if not isinstance(first, Sentence):
             first = Sentence([])  # Raw text becomes CoNLL-U.
         (first,) = widen_output_format([first], self._columns, "conllu")
         return _ShardRange(start, stop, start == 0 < stop, first)
 
-    def _job_digest(self, files: Sequence[Path], to: str | None, shard: Shard | None) -> str:
+    def _job_digest(self, files: Sequence[InputFile], to: str | None, shard: Shard | None) -> str:
         """Return a digest of everything that decides the output."""
         options, pipeline = self._options, self._pipeline
         choices = [
             *(options.beam, options.int8, options.keep_existing, options.probabilities),
             *(options.limits(pipeline.is_quadratic).max_words, to, *options.reader().options),
-            [str(file) for file in files] if len(files) > 1 else None,  # They name documents.
+            [file.name for file in files if pipeline.reads_text or file.is_from_folder],
         ]
-        contents = [*map(file_digest, files), *pipeline.file_digests()]
+        if dictionary := options.dictionary or pipeline.dictionary:
+            choices.append(list(dictionary.terms))
+        contents = [*map(_content_digest, files), *pipeline.file_digests()]
         return digest([__version__, choices, shard, *contents])
 
     @contextmanager
@@ -210,26 +238,34 @@ class Predictor:
         )
 
 
-def _can_resume(files: Sequence[Path], output: PathLike) -> bool:
+def _are_files(source: Source) -> bool:
+    """Say whether the input can be read twice: it is regular files, and not pipes or objects."""
+    files = source_paths(source)
+    return bool(files) and Path(STANDARD_STREAM) not in files and all(map(Path.is_file, files))
+
+
+def _can_resume(source: Source, output: PathLike) -> bool:
     """Say whether the inputs and the output are all regular files, and not pipes or devices."""
     is_stream = output == STANDARD_STREAM or (Path(output).exists() and not Path(output).is_file())
-    reads_files = Path(STANDARD_STREAM) not in files and all(map(Path.is_file, files))
-    return bool(files) and reads_files and not is_stream
+    return _are_files(source) and not is_stream
 
 
-def _output_names(files: Sequence[Path], to: str) -> dict[Path, str]:
-    """Return the name of each input file's output in `--out-dir`."""
-    if not files:
-        raise InputError("out_dir takes a list of files")
-    if missing := next((file for file in files if not file.is_file()), None):
-        raise InputError(f"--out-dir takes files, and {missing} is none")
-    suffix = f".{to.replace('/', '_')}.gz"
-    names = {file: Path(file.name.removesuffix(".gz")).stem + suffix for file in files}
-    name, times = Counter(names.values()).most_common(1)[0]
-    if times > 1:
-        clashing = " and ".join(str(file) for file in names if names[file] == name)
-        raise InputError(f"{clashing} would both be written to {name}; rename one")
-    return names
+def _content_digest(file: InputFile) -> str:
+    """Hash an input. A folder of small texts must not fill the cache with a note for each."""
+    is_large = (path := Path(file)).stat().st_size >= _LEAST_BYTES_FOR_CACHED_DIGEST
+    return file_digest(path) if is_large else file_sha256(path)
+
+
+@contextmanager
+def _without_readers_warnings() -> Iterator[None]:
+    """Keep the readers quiet while the input is read ahead, so that each warning comes once."""
+    readers = logging.getLogger("elit_bert.corpus")
+    level = readers.level
+    readers.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        readers.setLevel(level)
 
 
 def _prepare_for_output(

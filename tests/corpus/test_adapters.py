@@ -19,7 +19,7 @@ def test_a_data_frame_has_a_word_a_row(english, file):
     assert list(frame["head"][:3]) == [2, 0, 2] and frame.lemma[1] == "leave"
     frame = elit_bert.to_pandas(elit_bert.read(file(CONLL_2003)))
     assert frame["head"].isna().all() and list(frame.NER[:2]) == ["B-PER", "O"]
-    assert elit_bert.to_pandas([]).shape == (0, 14)
+    assert elit_bert.to_pandas([]).shape == (0, 18)
 
 
 def test_a_spacy_doc_has_its_documents_offsets_sentences_and_tree(english):

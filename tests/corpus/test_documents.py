@@ -175,10 +175,10 @@ def test_a_line_can_be_a_sentence_a_paragraph_or_a_document(
     lines, expected, english, file, tmp_path
 ):
     text = "Annual notes\n\nWe didn't win. " + " They didn't care.\n"
-    found = list(elit_bert.predict(file(text), english, lines=lines))
-    assert [(s.document, s.start) for s in found] == expected
-    assert found == english(text, lines=lines)
-    assert_placed(found, {None: text} | dict(enumerate(text.split("\n"), start=1)))
+    found = list(elit_bert.predict(path := file(text), english, lines=lines))
+    assert [(s.document, s.start) for s in found] == [(d or str(path), s) for d, s in expected]
+    assert [s.tokens for s in found] == [s.tokens for s in english(text, lines=lines)]
+    assert_placed(found, {str(path): text} | dict(enumerate(text.split("\n"), start=1)))
     assert_valid_ud(found, tmp_path / "out.conllu")
 
 

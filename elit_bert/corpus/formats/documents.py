@@ -1,4 +1,4 @@
-"""Read files of documents, each with a text and perhaps an id.
+"""Read files of documents, each with a text, and perhaps an id and metadata.
 
 JSON has an object or a string on each line, or is one list of them. CSV has a header and then a
 document a row, and commas, semicolons, tabs or `|` may divide its cells.
@@ -64,6 +64,7 @@ class Record(NamedTuple):
     line: Line
     text: str
     id: DocumentId | None
+    metadata: dict[str, str]  # its other fields
 
 
 def find_field(wanted: str, names: Sequence[str]) -> int | None:
@@ -86,17 +87,19 @@ def _missing_field(line: Line, wanted: str, present: str, flag: str) -> InputErr
     )
 
 
-def as_documents(records: Iterable[Record], prefix: str) -> Iterator[Document]:
-    """Turn records into documents. One without an id is named by `prefix` and its number."""
+def as_documents(
+    records: Iterable[Record], prefix: str
+) -> Iterator[tuple[Document, dict[str, str]]]:
+    """Yield documents and their metadata. One without an id is named by `prefix` and its number."""
     empty, unnamed = _Tally("without text"), _Tally("without an id, named by their number")
     count = 0
-    for count, (line, text, name) in enumerate(records, start=1):
+    for count, (line, text, name, metadata) in enumerate(records, start=1):
         if not text.strip():
             empty.add(line)
         if name is None or name == "":
             unnamed.add(line)
             name = f"{prefix}{count}" if prefix else count
-        yield Document(string_lines(text, line), name, is_record=True)
+        yield Document(string_lines(text, line), name, is_record=True), metadata
     empty.report()
     if unnamed.count < count:
         unnamed.report()
@@ -158,7 +161,7 @@ def _decode_json(lines: Sequence[Line]) -> Any:
     if _is_too_deep(text):
         raise lines[0].error(f"the JSON is nested over {MAX_JSON_DEPTH} levels deep")
     try:
-        # A number is at most an id, which must keep all its digits.
+        # A number is an id or metadata, which must keep all its digits.
         return json.loads(
             text,
             strict=False,
@@ -216,9 +219,31 @@ def _json_record(value: Any, line: Line, fields: Fields) -> Record:
         raise line.error(f"the field {names[text_at]!r} holds {_kind(text)}, not a text")
     if not isinstance(name, str | int | None):
         raise line.error(f"the field {fields.id_name!r} holds {_kind(name)}, not an id")
-    if isinstance(name, str):
-        name = name.encode(errors="replace").decode().replace("\0", " ")
-    return Record(line, "" if text is None else str(text), name)
+    metadata = {
+        _storable(key): _storable(_as_text(each))
+        for place, (key, each) in enumerate(value.items())
+        if place not in (text_at, id_at)
+    }
+    name = _storable(name) if isinstance(name, str) else name
+    return Record(line, "" if text is None else str(text), name, metadata)
+
+
+def _storable(text: str) -> str:
+    """Replace halves of surrogate pairs and NUL characters, which no file of text may hold."""
+    return text.encode(errors="replace").decode().replace("\0", " ")
+
+
+def _as_text(value: Any) -> str:
+    """Return a field as text: a string as it is, null as nothing, and the rest as JSON."""
+    return "" if value is None else value if isinstance(value, str) else _as_json(value)
+
+
+def _as_json(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(k)}: {_as_json(v)}" for k, v in value.items()) + "}"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
 
 
 def _kind(value: Any) -> str:
@@ -291,6 +316,7 @@ def read_csv_documents(lines: Iterable[Line], fields: Fields) -> Iterator[Record
         if (title := line.text.strip(DELIMITERS + " ")) and not title.startswith("sep="):
             log.warning("%s, line %d: %r is a title, and is left out", *line[:2], title[:60])
     named = max(place for place, name in enumerate(names, start=1) if name.strip())
+    others = _metadata_columns(names, (text_at, id_at))
     rows = _csv_rows(dropwhile(lambda line: line.number <= header.line.number, lines), header)
     for line, cells in rows:
         # A header comes again where files were joined.
@@ -308,8 +334,22 @@ def read_csv_documents(lines: Iterable[Line], fields: Fields) -> Iterator[Record
                 "a quotation mark opens a cell here, and the rows below would become part of it; "
                 + _QUOTING_RULE
             )
-        name = cells[id_at].strip() if id_at is not None and id_at < len(cells) else None
-        yield Record(line, cells[text_at], name)
+        cells += [""] * (len(names) - len(cells))
+        metadata = {key: cells[at] for key, at in others.items() if cells[at] or names[at].strip()}
+        yield Record(
+            line, cells[text_at], None if id_at is None else cells[id_at].strip(), metadata
+        )
+
+
+def _metadata_columns(names: Sequence[str], used: Sequence[int | None]) -> dict[str, int]:
+    """Find the columns that are not `used`. One with no name of its own is named by its place."""
+    places: dict[str, int] = {}
+    for place, name in enumerate(map(str.strip, names)):
+        while not name or name in places:
+            name = f"{name or 'column'}_{place + 1}"
+        if place not in used:
+            places[name] = place
+    return places
 
 
 def _holds_further_rows(cells: Sequence[str], header: Header) -> bool:

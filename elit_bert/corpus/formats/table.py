@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from elit_bert.corpus.columns import COLUMNS, SPAN_COLUMNS
 from elit_bert.corpus.formats import (
@@ -11,6 +11,7 @@ from elit_bert.corpus.formats import (
     conllu,
     conllu_plus,
     documents,
+    json_lines,
     shared_tasks,
     tagged_text,
     word_rows,
@@ -46,6 +47,8 @@ class Format(NamedTuple):
         has_one_label_a_pair: Whether there is room for only one edge from a word to another.
         own_suffixes: An output whose name has one of these is written in this format.
         other_suffixes: Further suffixes that are usual for it, and so cause no warning.
+        empty_cell: In a word table, what ends a row that has no value for a field of metadata.
+        pack: Turns the rendered text into the file, if the format is not one of text.
     """
 
     read: _Read | None
@@ -65,6 +68,8 @@ class Format(NamedTuple):
     has_one_label_a_pair: bool = False
     own_suffixes: tuple[str, ...] = ()
     other_suffixes: tuple[str, ...] = ()
+    empty_cell: str = ""
+    pack: Callable[[Iterable[str], BinaryIO], None] | None = None
 
     @property
     def has_cells(self) -> bool:
@@ -198,8 +203,8 @@ FORMATS = {
     "brackets": Format(brackets.read, None, {"xpos"}),
     "raw": Format(None, None, set()),
     "jsonl": Format(
-        None,
-        word_tables.render_json_line,
+        json_lines.read,
+        json_lines.render,
         {name for name, column in COLUMNS.items() if column.kind != "cells"} | {"other"},
         read_documents=documents.read_json_documents,
         comments="within",
@@ -217,10 +222,23 @@ FORMATS = {
         comments="within",
         has_blank_lines=False,
         own_suffixes=(".csv",),
+        empty_cell=",",
+    ),
+    "parquet": Format(
+        None,
+        word_tables.render_parquet_rows,
+        _ALL_OF_CONLLU,
+        header=word_tables.parquet_header,
+        has_offsets=True,
+        comments="within",
+        has_blank_lines=False,
+        own_suffixes=(".parquet",),
+        empty_cell=",null",
+        pack=word_tables.pack_parquet,
     ),
 }
 # "sdp" is either year in reading, and 2015 in writing.
-INPUT_FORMATS = (*FORMATS, "sdp")
+INPUT_FORMATS = (*(name for name, kind in FORMATS.items() if not kind.pack), "sdp")
 CORPUS_FORMATS = (*(name for name, kind in FORMATS.items() if kind.read), "sdp")
 OUTPUT_FORMATS = (*(name for name, kind in FORMATS.items() if kind.render), "sdp")
 
@@ -229,6 +247,11 @@ def format_named_by(path: str | Path) -> str | None:
     """Return the format that a file's suffix stands for, or None."""
     suffix = suffix_of(path)
     return next((name for name, kind in FORMATS.items() if suffix in kind.own_suffixes), None)
+
+
+def is_word_table(format: str | None) -> bool:
+    """Say whether a format has a row for each word, with its metadata in further columns."""
+    return format in FORMATS and bool(FORMATS[format].empty_cell)
 
 
 def allows_several_roots(sentence: Sentence) -> bool:

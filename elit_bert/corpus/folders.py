@@ -1,0 +1,141 @@
+"""List the files below a folder, and name them as documents and as outputs."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from elit_bert.corpus.lines import STANDARD_STREAM, suffix_of
+from elit_bert.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# Files with such names belong to other programs: we neither write corpora to them, nor find any.
+FOREIGN_SUFFIXES = {
+    *(".pdf", ".png", ".jpg", ".jpeg", ".gif", ".eps", ".ps", ".tif", ".tiff", ".webp", ".bmp"),
+    *(".tex", ".svg", ".html", ".htm", ".xml", ".json", ".doc", ".docx", ".odt", ".rtf"),
+    *(".xls", ".xlsx", ".ods", ".parquet", ".spacy", ".zip", ".bz2", ".xz", ".zst"),
+    *(".epub", ".mp3", ".mp4", ".wav", ".py", ".ipynb", ".r", ".rmd", ".rproj", ".sh"),
+}
+# Hidden files, what systems and editors leave behind, and notes about the folder itself.
+_NOT_CONTENT = re.compile(r"\..*|~\$.*|.*~|__MACOSX|Thumbs\.db|desktop\.ini", re.I | re.S)
+_NOTES = re.compile(r"readme([._-].*)?|(licen[cs]e|copying|manifest)(\.\w+)?", re.I)
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    """A file to read, with what the rest of the input decides about it."""
+
+    path: str
+    name: str  # of its document: the path within the only folder, or else as the user gave it
+    is_one_of_several: bool = False
+    is_from_folder: bool = False
+    format: str | None = None  # if it has been found to hold raw text or documents
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    @property
+    def id_prefix(self) -> str:
+        """What the ids of its sentences begin with. UD allows no space or slash in them."""
+        if self.path == STANDARD_STREAM:
+            return ""
+        escaped = re.sub(r"[\s%:]", lambda match: quote(match[0]), self.name)
+        return escaped.lstrip("/").replace("/", ":") + "-"
+
+
+def input_files(
+    path: str | Path, is_one_of_several: bool, skipped: Path | None = None
+) -> list[InputFile]:
+    """Return the file that a user named, or those below a folder.
+
+    Args:
+        path: The file or folder.
+        is_one_of_several: Whether the user named others too. The folder's own name is then part
+            of each document's.
+        skipped: A folder within it that is left out.
+    """
+    if not is_folder(path):
+        return [InputFile(str(path), _as_text(str(path)), is_one_of_several)]
+    start = len(os.path.join(folder := str(Path(path)), ""))
+    return [
+        InputFile(file, _as_text(file[0 if is_one_of_several else start :]), True, True)
+        for file in files_below(folder, skipped)
+    ]
+
+
+def is_folder(path: object) -> bool:
+    """Say whether an entry of a source is a folder."""
+    return isinstance(path, str | Path) and path != STANDARD_STREAM and os.path.isdir(path)
+
+
+def _as_text(path: str) -> str:
+    """Spell a path alike on every system, and escape the bytes in it that are not text."""
+    return path.replace(os.sep, "/").encode(errors="backslashreplace").decode()
+
+
+def files_below(folder: str | Path, skipped: Path | None = None) -> list[str]:
+    """List the files in a folder and all below it that may hold text, in the order of their names.
+
+    Args:
+        folder: The folder. Links in it are followed.
+        skipped: A folder within it that is left out.
+    """
+    files, others = [], []
+    for file in _walk(str(folder), {os.path.realpath(skipped)} if skipped else set()):
+        is_foreign = suffix_of(file) in FOREIGN_SUFFIXES - {".json"}
+        is_other = is_foreign or _NOTES.fullmatch(os.path.basename(file))
+        (others if is_other or not os.path.isfile(file) else files).append(file)
+    warn_of_left_out(others, "are not plain text, or only describe the folder")
+    if not files:
+        raise InputError(f"the folder {folder} has no files of text")
+    return files
+
+
+def _walk(folder: str, visited: set[str]) -> Iterator[str]:
+    visited.add(os.path.realpath(folder))
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from None
+    for path in (os.path.join(folder, n) for n in names if not _NOT_CONTENT.fullmatch(n)):
+        if not os.path.isdir(path):
+            yield path
+        elif os.path.realpath(path) not in visited:
+            yield from _walk(path, visited)
+
+
+def warn_of_left_out(files: Sequence[str], reason: str) -> None:
+    """Name the first of a folder's `files` that are not read, for a `reason` in the plural."""
+    if files:
+        more = f" and {len(files) - _NAMES_SHOWN:,} more" if len(files) > _NAMES_SHOWN else ""
+        listed = ", ".join(files[:_NAMES_SHOWN]) + more
+        log.warning("files that %s are left out unless they are named: %s", reason, listed)
+
+
+def output_names(files: Sequence[InputFile], given: Sequence[Path], suffix: str) -> list[str]:
+    """Return each file's path in `--out-dir`, which mirrors the folders.
+
+    Args:
+        files: The files to read.
+        given: The files and folders that the user named. If all are files and their names differ,
+            the outputs lie side by side.
+        suffix: What each output's name ends in.
+    """
+    if missing := next((file for file in files if not os.path.isfile(file)), None):
+        raise InputError(f"--out-dir takes files and folders, and {missing.path} is neither")
+    stems = [os.path.splitext(os.path.abspath(file).removesuffix(".gz"))[0] for file in files]
+    names = list(map(os.path.basename, stems))
+    if any(map(is_folder, given)) or len(set(names)) < len(names):
+        top = os.path.commonpath([os.path.abspath(p if is_folder(p) else p.parent) for p in given])
+        names = [os.path.relpath(stem, top) for stem in stems]
+    name, times = Counter(names).most_common(1)[0]
+    if times > 1:
+        clashing = " and ".join(f.path for f, n in zip(files, names, strict=True) if n == name)
+        raise InputError(f"{clashing} would both be written to {name}{suffix}; rename one")
+    return [name + suffix for name in names]
