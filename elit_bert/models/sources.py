@@ -24,6 +24,7 @@ from elit_bert.storage.privacy import elided_name
 
 _FLAIR_FILES = {direction: f"flair-{direction}.safetensors" for direction in DIRECTIONS}
 _KNOWN_FOLDERS = "bert-folders"  # in the cache
+_LEAST_SIZE_FOR_INT8 = 256  # A narrower transformer spends little of its time in products.
 TRANSFORMER_FOLDER = "included-encoder"
 TRANSFORMER_FILES = (CONFIG, TOKENIZER_CONFIG, WHOLE_TOKENIZER, WEIGHT_FILES[0])
 SOURCE_FILES = (
@@ -82,7 +83,8 @@ class Sources(NamedTuple):
         embedders: list[Embedder] = [FlairEmbedder(self.flair, runtime)] if self.flair else []
         if self.bert:
             views = bert_views(inputs, self.bert)
-            embedders.append(BertEmbedder(self.bert, views, runtime, inputs.int8))
+            int8 = inputs.int8 or (inputs.int8_prediction and _gains_by_int8(self.bert, runtime))
+            embedders.append(BertEmbedder(self.bert, views, runtime, int8))
         return embedders
 
     def copy_to(self, folder: Path) -> None:
@@ -98,6 +100,12 @@ class Sources(NamedTuple):
             for name in TRANSFORMER_FILES:
                 if not (target := folder / TRANSFORMER_FOLDER / name).exists():
                     link_or_copy(self.bert.folder / name, target)
+
+
+def _gains_by_int8(bert: Checkpoint, runtime: Runtime) -> bool:
+    """Say whether `inputs.int8_prediction` applies. It never does on MXNet, which trains."""
+    is_onnx_on_cpu = (runtime.name, runtime.device_type) == ("onnx", "cpu")
+    return is_onnx_on_cpu and bert.size >= _LEAST_SIZE_FOR_INT8
 
 
 def _find_bert(source: BertSource, folder: Path, moved: str | None) -> Checkpoint:
