@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_serializer
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_serializer
 
 from elit_bert.config import Config, flatten, validated
 from elit_bert.corpus.limits import (
@@ -23,6 +23,7 @@ from elit_bert.corpus.limits import (
 from elit_bert.corpus.reading import PathLike
 from elit_bert.embeddings.bert.checkpoint import Checkpoint
 from elit_bert.errors import InputError
+from elit_bert.storage.archives import unpack
 from elit_bert.storage.files import read_json, write_json
 from elit_bert.storage.privacy import without_folders
 
@@ -118,6 +119,7 @@ class Description(BaseModel):
     vectors_digest: str | None
     flair_digests: list[str] = []  # of the forward and the backward model
     model_labelled: ModelLabelled | None = None
+    calibration: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}  # see `calibration.py`
     config: Config
     labels: dict[str, list[str]]
     vocabularies: dict[str, list[str]]
@@ -202,15 +204,35 @@ def _is_included(name: object) -> bool:
     return isinstance(name, str) and name in INCLUDED_MODELS and not Path(name).is_dir()
 
 
+def _as_folder(name: PathLike) -> Path:
+    """Return the folder of this name. For a zip file, unpack it and find the folder in it."""
+    if not is_zip_name(name):
+        return Path(name)
+    if not Path(name).is_file():
+        raise InputError(f"{name} is not a model: there is no such file")
+    top = unpack(Path(name))
+    for level in ([top], list(top.iterdir())):
+        marks = (folder / file for folder in level for file in (DESCRIPTION_FILE, PIPELINE_FILE))
+        if len(folders := {mark.parent for mark in marks if mark.is_file()}) == 1:
+            return folders.pop()
+    raise InputError(f"{name} does not hold one model or pipeline; `elit-bert export` packs one")
+
+
+def is_zip_name(name: PathLike) -> bool:
+    """Say whether `name` stands for a zip file."""
+    return Path(name).suffix.lower() == ".zip" and not Path(name).is_dir()
+
+
 def is_pipeline(name: PathLike) -> bool:
-    """Say whether `name` is a pipeline's folder, or the name of an included pipeline."""
-    has_listing = Path(name, PIPELINE_FILE).is_file()
-    return _is_included(name) or (has_listing and not Path(name, DESCRIPTION_FILE).exists())
+    """Say whether `name` is a pipeline's folder or zip, or the name of an included pipeline."""
+    folder = _as_folder(name)
+    has_listing = (folder / PIPELINE_FILE).is_file()
+    return _is_included(name) or (has_listing and not (folder / DESCRIPTION_FILE).exists())
 
 
 def model_folders(name: PathLike) -> list[Path]:
     """Return the folders of a pipeline's models, or a single model's own folder."""
-    folder = Path(name)
+    folder = _as_folder(name)
     if _is_included(name):
         return INCLUDED_MODELS[str(name)]
     if not is_pipeline(name):
@@ -224,7 +246,12 @@ def model_folders(name: PathLike) -> list[Path]:
 
 def list_models(folder: Path, names: Sequence[str]) -> None:
     """Write a pipeline's `pipeline.json`, which names its models' folders in order."""
-    write_json(folder / PIPELINE_FILE, _Listing(models=list(names)).model_dump())
+    write_json(folder / PIPELINE_FILE, pipeline_listing(names))
+
+
+def pipeline_listing(names: Sequence[str]) -> dict[str, Any]:
+    """Return the content of `pipeline.json` for the models' folders of these names."""
+    return _Listing(models=list(names)).model_dump()
 
 
 def initial_model(init: PathLike, task: str) -> Path:
