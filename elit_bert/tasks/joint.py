@@ -5,7 +5,7 @@ from functools import partial
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features
+from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features, span_columns
 from elit_bert.corpus.span_labels import closest_scheme
 from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS
 from elit_bert.embeddings.features import Vocabularies
@@ -30,6 +30,7 @@ _JOINT: Settings = FAST_GRAPH | {
     # Low layers serve tags, and high ones trees. A learned mix gains nothing clear over their mean.
     "inputs.layers": "inner",
     "inputs.standardize": True,
+    "inputs.int8_prediction": True,
     "encoder.input_dropout": 0.25,
     "encoder.size": 192,
     "encoder.dropout": 0.25,
@@ -62,7 +63,8 @@ class JointTask(NetworkTask):
     reads = (
         *GraphTask.reads,
         *("head.columns", "head.lemmas", "head.lexicon", "head.plain_lemmas"),
-        *("head.feats", "head.tree", "head.graph", "head.scheme", "head.span_bias"),
+        *("head.feats", "head.tree", "head.graph"),
+        *("head.spans", "head.scheme", "head.span_bias"),
         "encoder.tagging_size",
     )
     uses_root = True
@@ -89,8 +91,11 @@ class JointTask(NetworkTask):
             raise InputError(f"head.columns is {asked}, but {source} has no {COLUMN_NAMES[asked]}")
         if not (tags or settled["head.tree"] or settled["head.graph"]):
             raise InputError(f"cannot train a joint model: {source} has no tags, trees or graphs")
-        if config.head.scheme == "auto" and (columns := _span_types(sentences)):
-            labels = (sentence.span_labels(column) for column in columns for sentence in sentences)
+        spans = _span_types(config, sentences)
+        if config.head.spans is True and not spans:
+            raise InputError(f"head.spans is true, but {source} has no entities or chunks")
+        if spans and config.head.scheme == "auto":
+            labels = (sentence.span_labels(column) for column in spans for sentence in sentences)
             settled["head.scheme"] = closest_scheme(labels)
         both = asked == "all" and len(tags) > 1
         settled["head.columns"] = "all" if both else tags[-1] if tags else "none"
@@ -113,7 +118,7 @@ class JointTask(NetworkTask):
         return taught
 
     def collect_labels(self, config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
-        labels = TaggerTask().collect_labels(config, sentences) | _span_types(sentences)
+        labels = TaggerTask().collect_labels(config, sentences) | _span_types(config, sentences)
         if config.head.feats:
             labels["feats"] = sorted({token.feats for s in sentences for token in s})
         agreeing = {column: labels[column] for column in _AGREEING if column in labels}
@@ -177,13 +182,14 @@ class JointTask(NetworkTask):
         return any(token.has(column) for column in columns for s in sentences for token in s)
 
     def fault(self, sentence: Sentence) -> str | None:
-        return TreeTask().fault(sentence) or (
-            None if sentence.has_unnamed_column else SpansTask().fault(sentence)
-        )
+        has_spans = not sentence.has_unnamed_column and span_columns([sentence])
+        return TreeTask().fault(sentence) or (SpansTask().fault(sentence) if has_spans else None)
 
 
-def _span_types(sentences: Sequence[Sentence]) -> Vocabularies:
-    """Return the types of the spans, for each column that has any."""
+def _span_types(config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
+    """Return the types of the spans to learn, for each column that has any."""
+    if not config.head.spans:
+        return {}
     named = [sentence for sentence in sentences if not sentence.has_unnamed_column]
     return {column: types for column in SPAN_COLUMNS if (types := span_types(named, column))}
 
