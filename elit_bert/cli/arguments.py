@@ -216,6 +216,7 @@ def _predict(command: _Flags) -> None:
     add = _input(command)
     text = "what one line of raw text is (default: wrapped, where blank lines end paragraphs)"
     add("--lines", text, choices=LINES)
+    add("--dictionary FILE", "terms and names that the segmenter keeps whole, one on each line")
     add("--text-field NAME", "JSONL or CSV field that holds a document's text (default: text)")
     add("--id-field NAME", "field that holds a document's id (default: id, or else its number)")
     add("--max-words N", _MAX_WORDS, type=int)
