@@ -84,6 +84,9 @@ class InputConfig(_Section):
     given_size: Natural = 0
     """Width of a joint model's embedding of the tags and features that `--keep-existing` gives it;
     0 for none."""
+    reread_tags: bool = False
+    """With `inputs.given_size`, read each sentence a second time before parsing it, with the
+    model's own tags and features as the given ones."""
     token_dropout: Rate = 0.0
     """Dropout of a word's whole vector and, separately, of its tag's."""
 
