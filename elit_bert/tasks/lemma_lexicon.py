@@ -10,7 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import add
 from typing import Any, NamedTuple
 
@@ -21,7 +21,6 @@ from elit_bert.storage.privacy import (
     hashed,
     is_hash,
     is_sensitive,
-    word_table,
 )
 
 Edit = tuple[int, str]  # at one end: how many characters are cut, and what is added
@@ -147,32 +146,39 @@ class LexiconEntry(NamedTuple):
 
 
 class LemmaLexicon:
-    """Looks up the training data's forms. `readings` are the entries' `spelled_readings`."""
+    """Looks up the training data's forms. A form's readings are made only when it is asked for."""
 
-    def __init__(self, entries: Iterable[LexiconEntry], readings: Iterable[Reading]) -> None:
-        self._readings: dict[str, list[Reading]] = defaultdict(list)
-        self._numbers: dict[str, Counter[str]] = defaultdict(Counter)  # by pattern of digits
-        for reading in readings:
-            self._readings[reading.form].append(reading)
-            if _keeps_its_digits(reading):
-                self._numbers[_pattern(reading.form)][_pattern(reading.lemma)] += 1
-        rare: dict[str, list[LexiconEntry]] = defaultdict(list)
+    def __init__(self, entries: Sequence[LexiconEntry]) -> None:
+        self.entries = entries
+        self._entries_of: dict[str, list[LexiconEntry]] = defaultdict(list)  # by form or hash
         for entry in entries:
-            for form in filter(is_hash, entry.forms):
-                rare[form].append(entry)
-        self._rare = word_table(rare)
+            for form in entry.forms:
+                self._entries_of[form].append(entry)
+
+    @cached_property
+    def _numbers(self) -> dict[str, Counter[str]]:
+        """Count the patterns of the lemmas of each pattern of digits."""
+        numbers: dict[str, Counter[str]] = defaultdict(Counter)
+        for script, tags, forms in self.entries:
+            with_digits = {f: n for f, n in forms.items() if not is_hash(f) and _DIGIT.search(f)}
+            for reading in spelled_readings([LexiconEntry(script, tags, with_digits)]):
+                if _keeps_its_digits(reading):
+                    numbers[_pattern(reading.form)][_pattern(reading.lemma)] += 1
+        return numbers
 
     def readings(self, form: str, tags: Tags) -> list[Reading]:
         """Return the form's readings with these tags, or else those with the coarse tag."""
-        of_form = self._readings.get(form) or self._rare_readings(form)
+        of_form = [
+            reading
+            for entry in self._entries_of.get(form, ())
+            if _invents_no_digit(reading := _reading(form, entry, form))
+        ] or self._rare_readings(form)
         exact = [reading for reading in of_form if reading.tags == tags]
         return exact or [reading for reading in of_form if reading.tags[0] == tags[0]]
 
     def _rare_readings(self, form: str) -> list[Reading]:
-        return [
-            Reading(form, tags, _lemma(form, script), script, forms[hashed(form)])
-            for script, tags, forms in self._rare.get(form, ())
-        ]
+        key = hashed(form)
+        return [_reading(form, entry, key) for entry in self._entries_of.get(key, ())]
 
     def number_lemma(self, form: str) -> str | None:
         """Lemmatize a number as the training numbers of its pattern were: `7,500` like `3,200`."""
@@ -193,13 +199,13 @@ def collect_entries(
 ) -> list[LexiconEntry]:
     """Count the forms of each script and tags, with every form spelled out."""
     groups: dict[tuple[EditScript, Tags], Counter[str]] = defaultdict(Counter)
-    for token in (token for sentence in sentences for token in _with_own_lemma(sentence)):
+    for token in (token for sentence in sentences for token in with_own_lemma(sentence)):
         tags = tuple(getattr(token, column) for column in tag_columns) or (BLANK,)
         groups[find_script(token.form, token.lemma), tags][token.form] += 1
     return [LexiconEntry(*key, forms) for key, forms in sorted(groups.items())]
 
 
-def _with_own_lemma(sentence: Sentence) -> list[Token]:
+def with_own_lemma(sentence: Sentence) -> list[Token]:
     """Return the words that have a lemma of their own.
 
     In UD, the first part of a wrongly divided word has the lemma of the whole.
@@ -236,22 +242,25 @@ def read_entries(labels: Iterable[str]) -> list[LexiconEntry]:
 
 def spelled_readings(entries: Iterable[LexiconEntry]) -> Iterator[Reading]:
     """Yield the readings of unhashed forms, unless the lemma has a digit that the form lacks."""
-    for script, tags, forms in entries:
-        for form, times in forms.items():
-            if is_hash(form):
-                continue
-            lemma, remaining = _lemma(form, script), iter(form)
-            if lemma.isalpha() or all(digit in remaining for digit in _DIGIT.findall(lemma)):
-                yield Reading(form, tags, lemma, script, times)
+    for entry in entries:
+        readings = (_reading(form, entry, form) for form in entry.forms if not is_hash(form))
+        yield from filter(_invents_no_digit, readings)
+
+
+def _reading(form: str, entry: LexiconEntry, key: str) -> Reading:
+    """Return a form's reading in an entry, which lists it under `key`: itself or its hash."""
+    lemma = without_added_dots(form, entry.script.apply(form) or form)
+    return Reading(form, entry.tags, lemma, entry.script, entry.forms[key])
+
+
+def _invents_no_digit(reading: Reading) -> bool:
+    lemma, remaining = reading.lemma, iter(reading.form)
+    return lemma.isalpha() or all(digit in remaining for digit in _DIGIT.findall(lemma))
 
 
 def is_sensitive_reading(reading: Reading) -> bool:
     """Say whether the form or the lemma may be private data, which is never stored."""
     return is_sensitive(reading.form) or is_sensitive(reading.lemma)
-
-
-def _lemma(form: str, script: EditScript) -> str:
-    return without_added_dots(form, script.apply(form) or form)
 
 
 def _keeps_its_digits(reading: Reading) -> bool:

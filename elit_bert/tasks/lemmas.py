@@ -1,70 +1,44 @@
-"""Lemmatization: the labels, the task head, and the guesser for rare forms.
+"""Lemmatization: the labels and the task head.
 
-The network scores an edit script for each word. A form that training had often gets a lemma from
-the lexicon. For any other form, the guesser weighs the network's scores with what similar training
-forms do. `lemma_lexicon.py` has the edit scripts and what a model stores.
+The network scores an edit script for each word. A form that training had often gets a lemma that it
+had there; `lemma_lexicon.py` has those forms and the edit scripts. Any other form is looked up in
+the evidence from `--lexicon` and `--text`, if the model has any (`lemma_evidence.py`). What is left
+goes to `lemma_guesser.py`.
 """
 
-import json
 import math
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import product
-from typing import Any, TypeVar
 
 import numpy as np
 
 from elit_bert.corpus.columns import TAG_COLUMNS
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
-from elit_bert.storage.privacy import is_sensitive, word_test
+from elit_bert.storage.privacy import is_sensitive
 from elit_bert.tasks.base import ClassHead, note_probability, softmax
+from elit_bert.tasks.lemma_evidence import EVIDENCE, LemmaEvidence
+from elit_bert.tasks.lemma_guesser import LemmaGuesser
 from elit_bert.tasks.lemma_lexicon import (
-    BEGINNINGS,
-    CASINGS,
-    EDITS,
-    ENDINGS,
-    LEMMA_ENDING_SIZE,
-    LEMMAS,
-    NGRAMS,
-    NO_EDIT,
-    Edit,
     EditScript,
     LemmaLexicon,
     LexiconEntry,
     Reading,
-    Statistics,
     Tags,
     collect_entries,
-    count_ngrams,
     find_script,
-    general_edits,
     is_sensitive_reading,
     rare_form_statistics,
     read_entries,
     spelled_readings,
     storable_scripts,
     stored_entries,
-    with_backs,
-    with_fronts,
     without_added_dots,
 )
 
-Value = TypeVar("Value", bound=Hashable)
-
 _SIGNS_OF_ADDRESS = ("#", "@", "://", "www.")  # A hashtag or a URL does not inflect.
 LEXICON, RARE_FORMS = "lexicon", "rare forms"  # their keys among a model's labels
-
-# The guesser's weights of log-probabilities, and its bonuses. They were fitted on the dev files of
-# Hungarian Szeged, Tamil TTB and English EWT.
-_CASING, _FRONT, _BACK = 0.4, 0.05, 0.2  # by the network
-_BEGINNING, _ENDING, _LEMMA_ENDING = 0.3, 0.24, 0.3  # by analogy
-_KNOWN_LEMMA, _SEEN_ONCE = 2.2, 0.5
-_SURE = 0.98  # A usual script is taken at once if the network is this sure of it.
-_REACH = 11.0  # A choice whose log-probability lies so far below the best one's is not tried.
-_MOST_TRIED = 5  # for each part of a script
-_SMOOTHING = 2.0  # how many words of a longer affix weigh as much as the shorter affix
+_MOST_SETTLED = 100_000  # So many word types take about 25 MB.
 
 
 def collect_lemma_labels(
@@ -130,33 +104,57 @@ class LemmaHead(ClassHead):
         super().__init__("lemma", labels["lemma"], first, per_sentence)
         self._scripts = [EditScript.from_label(label) for label in self.labels]
         self._script_ids = {script: index for index, script in enumerate(self._scripts)}
-        self._entries, self._of_rare_forms = labels.get(LEXICON), labels.get(RARE_FORMS, ())
+        self._model_labels = labels
         self._tag_columns = [column for column in TAG_COLUMNS if column in labels]
-        self._settled: dict[tuple[str, Tags], str] = {}  # frequent forms that have one lemma
+        # The lemmas that do not depend on the network's scores, by form, UPOS and XPOS.
+        self._settled: dict[tuple[str, str, str], str] = {}
 
     @cached_property
-    def _lookups(self) -> tuple[LemmaLexicon, "_LemmaGuesser"]:
-        entries = read_entries(self._entries or ())
-        readings = list(spelled_readings(entries))
-        guesser = _LemmaGuesser(readings, self._scripts, self._of_rare_forms)
-        return LemmaLexicon(entries, readings), guesser
+    def _lexicon(self) -> LemmaLexicon:
+        return LemmaLexicon(read_entries(self._model_labels[LEXICON]))
+
+    @cached_property
+    def _evidence(self) -> LemmaEvidence | None:
+        stored = self._model_labels.get(EVIDENCE)
+        return LemmaEvidence(stored, self._scripts) if stored else None
+
+    @cached_property
+    def _guesser(self) -> LemmaGuesser:
+        readings = list(spelled_readings(self._lexicon.entries))
+        return LemmaGuesser(readings, self._scripts, self._model_labels.get(RARE_FORMS, ()))
 
     def gold_class(self, token: Token) -> int | None:
         if not token.has("lemma"):
             return None
         return self._script_ids.get(find_script(token.form, token.lemma))
 
-    def fill(self, token: Token, best: int, scores: np.ndarray) -> None:
-        # scores: [scripts]
-        if self._entries is None:
+    def decode(self, scores: np.ndarray, sentences: Sequence[Sentence], *_: np.ndarray) -> None:
+        # scores: [length, batch, scripts]
+        if len(self._settled) > _MOST_SETTLED:
+            self._settled = {}
+        settled = self._settled.get
+        for row, sentence in enumerate(sentences):
+            for position, token in enumerate(sentence.tokens, self._first):
+                if token.lemma != BLANK:
+                    continue
+                lemma = settled((token.form, token.upos, token.xpos))
+                if lemma and token.probabilities is None:
+                    token.lemma = lemma
+                else:
+                    self._choose(token, scores[position, row])
+
+    def _choose(self, token: Token, scores: np.ndarray) -> None:
+        """Write a word's best lemma. `scores` is [scripts]."""
+        if LEXICON not in self._model_labels:
+            best = int(scores.argmax())
             token.lemma = self._first_that_fits(token.form, best, scores)
             note_probability(token, "lemma", scores, best)
             return
         tags = tuple([getattr(token, column) for column in self._tag_columns]) or (BLANK,)
-        if token.probabilities is None and (lemma := self._settled.get((token.form, tags))):
-            token.lemma = lemma
-            return
         lemmas = self._score_lemmas(token.form, tags, scores)
+        if isinstance(lemmas, str):
+            self._settled[token.form, token.upos, token.xpos] = lemmas
+            lemmas = {lemmas: 0.0}
         token.lemma = max(lemmas, key=lemmas.__getitem__)
         if token.probabilities is not None:
             values = np.array([*lemmas.values()])
@@ -168,13 +166,12 @@ class LemmaHead(ClassHead):
             lemma = next(filter(None, lemmas), form)
         return without_added_dots(form, lemma)
 
-    def _score_lemmas(self, form: str, tags: Tags, scores: np.ndarray) -> dict[str, float]:
-        """Return the candidate lemmas of a form, with their scores."""
-        lexicon, guesser = self._lookups
-        seen = lexicon.readings(form, tags)
-        if sum(reading.times for reading in seen) > 1:
-            if len(seen) == 1:
-                self._settled[form, tags] = seen[0].lemma
+    def _score_lemmas(self, form: str, tags: Tags, scores: np.ndarray) -> str | dict[str, float]:
+        """Return a form's candidate lemmas with their scores, or its one lemma in any sentence."""
+        evidence, seen = self._evidence, self._readings(form, tags)
+        if sum([reading.times for reading in seen]) > (0 if evidence else 1):
+            if all(reading.lemma == seen[0].lemma for reading in seen):
+                return seen[0].lemma
             counts = Counter[tuple[str, EditScript]]()
             for reading in seen:
                 counts[reading.lemma, reading.script] += reading.times
@@ -182,204 +179,21 @@ class LemmaHead(ClassHead):
                 lemma: math.log(count) + float(scores[self._script_ids[script]])
                 for (lemma, script), count in counts.items()
             }
-        if not seen and any(sign in form for sign in _SIGNS_OF_ADDRESS):
-            return {form: 0.0}
-        if not seen and (number := lexicon.number_lemma(form)):
-            return {number: 0.0}
-        seen = seen or lexicon.readings(form.lower(), tags)  # as at the start of a sentence
-        return guesser.guess(form, tags[0], seen, softmax(scores))
+        if not seen and not form.isalpha():
+            if any(sign in form for sign in _SIGNS_OF_ADDRESS):
+                return form
+            if number := self._lexicon.number_lemma(form):
+                return number
+        if not seen and form != form.lower():  # as at the start of a sentence
+            seen = self._readings(form.lower(), tags)
 
+        def guess() -> dict[str, float]:
+            return self._guesser.guess(form, tags[0], seen, softmax(scores))
 
-class _LemmaGuesser:
-    """Finds the lemma of a rare form, by the network's scores and by analogy.
+        return evidence.score_lemmas(form, tags, seen, scores, guess) if evidence else guess()
 
-    A script's casing, front edit and back edit are chosen separately, so they can combine in a way
-    that no training form shows. An edit applies only where it removes what it removed in training.
-
-    `statistics` come from `rare_form_statistics`, and cover the forms that `readings` lack.
-    """
-
-    def __init__(
-        self, readings: Sequence[Reading], scripts: Sequence[EditScript], statistics: Sequence[str]
-    ) -> None:
-        self._statistics: Statistics = defaultdict(list)
-        for kind, tag, items in map(json.loads, statistics):
-            self._statistics[kind, tag] += items
-        self._scripts = scripts
-        self._casings = _Part([script.casing for script in scripts], _CASING)
-        self._fronts = _Part([script.front for script in scripts], _FRONT)
-        self._backs = _Part([script.back for script in scripts], _BACK)
-        lemmas = [reading.lemma.lower() for reading in readings]
-        self._is_lemma = word_test([*lemmas, *self._statistics[LEMMAS, ""]])
-        edits = general_edits(readings) | set(map(tuple, self._statistics[EDITS, ""]))
-        self._front_edits, self._back_edits = _by_removal(edits)
-        self._longest_removal = max(map(len, [*self._front_edits, *self._back_edits]))
-        self._by_tag: dict[str, list[Reading]] = defaultdict(list)
-        for reading in readings:
-            self._by_tag[reading.tags[0]].append(reading)
-        self._analogies: dict[str, _Analogy] = {}
-
-    def guess(
-        self, form: str, tag: str, seen: Sequence[Reading], chances: np.ndarray
-    ) -> dict[str, float]:
-        """Return candidate lemmas with their scores.
-
-        `seen` are the form's readings in training, and `chances` the network's probabilities,
-        [scripts].
-        """
-        best = int(chances.argmax())
-        if chances[best] > _SURE and (lemma := self._plain_lemma(form, self._scripts[best])):
-            return {lemma: 0.0}
-        casings, fronts, backs = (
-            _Scores(part, chances) for part in (self._casings, self._fronts, self._backs)
-        )
-        lowered = form.lower()
-        sizes = range(min(len(lowered), self._longest_removal + 1))
-        choices = (
-            casings.likely(CASINGS),
-            fronts.likely(_edits(self._front_edits, [lowered[:n] for n in sizes])),
-            backs.likely(_edits(self._back_edits, [lowered[len(lowered) - n :] for n in sizes])),
-        )
-        scripts = [EditScript(casing, *front, *back) for casing, front, back in product(*choices)]
-        lemmas = {s: s.apply(form) for s in scripts if _removes_alike(s, form, lowered)}
-        lemmas |= {reading.script: reading.lemma for reading in seen}
-        found = {s: without_added_dots(form, lemma) for s, lemma in lemmas.items() if lemma}
-        if len(set(found.values())) < 2:
-            return {next(iter(found.values()), form): 0.0}
-        analogy, seen_lemmas = self._analogy(tag), {r.lemma for r in seen if r.form == form}
-        beginnings = analogy.beginnings.scores(lowered, {script.front for script in found})
-        endings = analogy.endings.scores(lowered[::-1], {script.back for script in found})
-        as_lemmas = {  # Candidates often differ only in their case.
-            lemma: _LEMMA_ENDING * analogy.score_as_lemma(lemma)
-            + _KNOWN_LEMMA * self._is_lemma(lemma)
-            for lemma in set(map(str.lower, found.values()))
-        }
-        scored: dict[str, float] = {}
-        for script, lemma in found.items():
-            front, back = script.front, script.back
-            score = (
-                casings[script.casing]
-                + fronts[front]
-                + backs[back]
-                + _BEGINNING * beginnings[front]
-                + _ENDING * endings[back]
-                + as_lemmas[lemma.lower()]
-                + _SEEN_ONCE * (lemma in seen_lemmas)
-            )
-            scored[lemma] = float(np.logaddexp(scored[lemma], score)) if lemma in scored else score
-        return scored
-
-    def _plain_lemma(self, form: str, script: EditScript) -> str | None:
-        """Return the script's lemma if it only changes the case, or is known and regular."""
-        if script.casing not in CASINGS or script.front != NO_EDIT:
-            return None
-        lemma = without_added_dots(form, script.apply(form) or "")
-        if script.back == NO_EDIT:
-            return lemma
-        is_usual = script.back in self._back_edits.get(script.removed(form)[1], ())
-        return lemma if is_usual and self._is_lemma(lemma.lower()) else None
-
-    def _analogy(self, tag: str) -> "_Analogy":
-        if tag not in self._analogies:
-            self._analogies[tag] = _Analogy(self._by_tag.get(tag, []), self._statistics, tag)
-        return self._analogies[tag]
-
-
-def _by_removal(edits: Iterable[tuple[int, str, int, str]]) -> list[dict[str, list[Edit]]]:
-    """Index the edits of the front and of the back by the characters that they remove."""
-    ends = [{"": [NO_EDIT]}, {"": [NO_EDIT]}]
-    for end, removed, cut, added in sorted(edits):
-        ends[end].setdefault(removed, []).append((cut, added))
-    return ends
-
-
-def _edits(by_removal: dict[str, list[Edit]], removals: Iterable[str]) -> list[Edit]:
-    return [edit for removed in removals for edit in by_removal.get(removed, ())]
-
-
-def _removes_alike(script: EditScript, form: str, lowered: str) -> bool:
-    """Say whether a script cuts the same in any case. With `ß`, case changes a form's length."""
-    return form.isascii() or script.removed(form) == script._replace(casing="lower").removed(
-        lowered
-    )
-
-
-class _Part:
-    """The values of one part of the scripts: the casing, the front edit or the back edit."""
-
-    def __init__(self, of_scripts: Sequence[Hashable], weight: float) -> None:
-        self.places = {value: place for place, value in enumerate(dict.fromkeys(of_scripts))}
-        self.of_scripts = np.array([self.places[value] for value in of_scripts])  # [scripts]
-        self.weight = weight
-
-
-class _Scores(dict[Hashable, float]):
-    """The network's weighted score for each value of a part, computed when it is asked for."""
-
-    def __init__(self, part: _Part, chances: np.ndarray) -> None:
-        self._part = part
-        # chances: [scripts] -> [values + 1], the last for a value that no script has
-        self._chances = np.bincount(part.of_scripts, chances, len(part.places) + 1)
-
-    def __missing__(self, value: Hashable) -> float:
-        chance = self._chances.item(self._part.places.get(value, -1))
-        return self.setdefault(value, self._part.weight * math.log(chance + 1e-9))
-
-    def likely(self, values: Iterable[Value]) -> list[Value]:
-        best = sorted(dict.fromkeys(values), key=self.__getitem__, reverse=True)[:_MOST_TRIED]
-        least = self[best[0]] - self._part.weight * _REACH
-        return [value for value in best if self[value] > least]
-
-
-class _Analogy:
-    """How the training words of one coarse tag are lemmatized."""
-
-    def __init__(self, readings: Sequence[Reading], statistics: Statistics, tag: str) -> None:
-        self.beginnings = _Neighbours(with_fronts(readings), statistics[BEGINNINGS, tag])
-        self.endings = _Neighbours(with_backs(readings), statistics[ENDINGS, tag])
-        self._ngrams = count_ngrams({reading.lemma.lower() for reading in readings})
-        for count, *ngrams in statistics[NGRAMS, tag]:
-            self._ngrams.update(dict.fromkeys(ngrams, count))
-
-    def score_as_lemma(self, lemma: str) -> float:
-        """Return the log-probability that a lemma ends after this one's last characters."""
-        share = 0.1
-        for size in range(1, min(len(lemma), LEMMA_ENDING_SIZE) + 1):
-            if not (anywhere := self._ngrams.get(ending := lemma[-size:])):
-                break  # No longer ending occurs either.
-            stops = self._ngrams.get(ending + "\n", 0)
-            share = (stops + _SMOOTHING * share) / (anywhere + _SMOOTHING)
-        return math.log(share)
-
-
-class _Neighbours:
-    """Words with their edits, sorted so that those which begin alike lie together."""
-
-    def __init__(self, words: Iterable[tuple[str, Edit]], of_rare_words: Iterable[Any]) -> None:
-        # The tab makes a whole word a beginning of its own.
-        ordered = [(word + "\t", edit) for word, edit in words]
-        for cut, added, beginnings in of_rare_words:
-            for beginning, count in beginnings.items():
-                ordered += [(beginning, (cut, added))] * count
-        ordered.sort()
-        self._words = [word for word, _ in ordered]
-        self._places: dict[Edit, list[int]] = defaultdict(list)
-        for place, (_, edit) in enumerate(ordered):
-            self._places[edit].append(place)
-
-    def scores(self, word: str, edits: set[Edit]) -> dict[Edit, float]:
-        """Return each edit's log-probability, smoothed over ever longer shared beginnings."""
-        if len(edits) == 1:
-            return dict.fromkeys(edits, 0.0)
-        shares = dict.fromkeys(edits, 1 / (1 + len(self._places)))
-        word, start, stop = word + "\t", 0, len(self._words)
-        for size in range(len(word) + 1):
-            start = bisect_left(self._words, word[:size], start, stop)
-            stop = bisect_left(self._words, word[:size] + "\U0010ffff", start, stop)
-            if start == stop:
-                break
-            for edit, share in shares.items():
-                places = self._places.get(edit, [])
-                count = bisect_left(places, stop) - bisect_left(places, start)
-                shares[edit] = (count + _SMOOTHING * share) / (stop - start + _SMOOTHING)
-        return {edit: math.log(share) for edit, share in shares.items()}
+    def _readings(self, form: str, tags: Tags) -> list[Reading]:
+        """Return a form's readings in training. Those with another fine tag yield to a lexicon."""
+        seen = self._lexicon.readings(form, tags)
+        is_inexact = seen and seen[0].tags != tags
+        return [] if is_inexact and self._evidence and self._evidence.lists(form, tags) else seen

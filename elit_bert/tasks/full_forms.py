@@ -1,0 +1,146 @@
+"""A full-form lexicon: reading its file, storing it compactly, and looking forms up.
+
+A model stores stems and paradigms. A stem is the beginning that a lemma shares with all its forms,
+and a paradigm lists what may follow a stem. Thousands of stems share one paradigm, so a lexicon
+takes little space and opens in milliseconds.
+"""
+
+import json
+import logging
+import zlib
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from os.path import commonprefix
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from elit_bert.corpus.limits import MAX_DESCRIPTION_BYTES
+from elit_bert.corpus.lines import read_lines
+from elit_bert.corpus.raw_text import plain
+from elit_bert.corpus.sentence import BLANK
+from elit_bert.errors import InputError
+from elit_bert.storage.privacy import is_sensitive
+from elit_bert.tasks.lemma_lexicon import CASINGS
+
+log = logging.getLogger(__name__)
+
+_LONGEST_STEM = 100
+
+# For each ending of a form: the ending of its lemma, its tag, and the lemma's casing.
+Paradigm = dict[str, list[list[str]]]
+
+
+class FullForm(NamedTuple):
+    """A line of a lexicon. The tag may be of any tag set."""
+
+    form: str
+    lemma: str
+    tag: str
+
+
+class Analysis(NamedTuple):
+    """What a lexicon says of a form. The lemma is in lower case, and `casing` restores its case."""
+
+    lemma: str
+    tag: str
+    casing: str
+
+
+def read_lexicon(
+    path: Path, known: Collection[tuple[str, str]], encoding: str | None = None
+) -> list[FullForm]:
+    """Read a lexicon whose columns are form, lemma and tag, or UniMorph's lemma, form and tag.
+
+    Args:
+        path: The file. A fourth column, such as UniMorph's morphemes, is ignored.
+        known: The treebank's pairs of a form and its lemma, in lower case. They show the order of
+            the columns. Where they do not, tags such as `V;PST` mean UniMorph's order.
+        encoding: The file's text encoding. By default, UTF-8.
+    """
+    rows = []
+    for line in read_lines(path, encoding):
+        if line.is_blank or (line.text.startswith("#") and "\t" not in line.text):
+            continue
+        cells = [plain(cell).strip() for cell in line.cells()]
+        if not 3 <= len(cells) <= (4 if "\t" in line.text else 3):
+            raise line.error(
+                "a lexicon has three columns with tabs between them (form, lemma and tag, or "
+                f"UniMorph's lemma, form and features), but this line has {len(cells)}"
+            )
+        if not (cells[0] and cells[1]):
+            raise line.error("the form or the lemma is empty")
+        rows.append(cells[:3])
+    if not rows:
+        raise InputError(f"the lexicon {path} has no words")
+    pairs = [(first.lower(), second.lower()) for first, second, _ in rows]
+    votes = sum((pair[::-1] in known) - (pair in known) for pair in pairs)
+    is_unimorph = votes > 0 if votes else any(";" in tag for _, _, tag in rows)
+    order = "lemma, form, tag" if is_unimorph else "form, lemma, tag"
+    log.info("the lexicon %s has %d entries, read as %s", path, len(rows), order)
+    entries = (FullForm(b, a, tag) if is_unimorph else FullForm(a, b, tag) for a, b, tag in rows)
+    return [entry for entry in entries if entry.lemma != BLANK]
+
+
+def collect_paradigms(entries: Iterable[FullForm]) -> list[tuple[Paradigm, str]]:
+    """Return each paradigm of the entries, with its stems on a line each.
+
+    Sensitive words, such as addresses, are left out.
+    """
+    forms_of: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for form, lemma, tag in entries:
+        if not (is_sensitive(form) or is_sensitive(lemma)):
+            forms_of[lemma].add((form.lower(), tag))
+    rows_of: dict[str, set[tuple[str, ...]]] = defaultdict(set)  # by stem
+    for written, forms in forms_of.items():
+        lemma = written.lower()
+        casings = ("lower", "capital", "upper", "keep")
+        casing = next(c for c in casings if c == "keep" or CASINGS[c](written) == written)
+        size = len(commonprefix([lemma[:_LONGEST_STEM], *(form for form, _ in forms)]))
+        rows_of[lemma[:size]] |= {(form[size:], lemma[size:], tag, casing) for form, tag in forms}
+    stems_of = defaultdict(list)
+    for stem, rows in sorted(rows_of.items()):
+        stems_of[frozenset(rows)].append(stem)
+    paradigms = []
+    for shared_rows, stems in stems_of.items():
+        paradigm: Paradigm = {}
+        for ending, *analysis in sorted(shared_rows):
+            paradigm.setdefault(ending, []).append(analysis)
+        paradigms.append((paradigm, "\n".join(stems)))
+    return paradigms
+
+
+class FullForms:
+    """Looks up forms in one or more lexicons, each as `collect_paradigms` returns it."""
+
+    def __init__(self, lexicons: Iterable[Sequence[tuple[Paradigm, str]]]) -> None:
+        self._tables: list[dict[str, Paradigm]] = []  # by stem
+        for paradigms in lexicons:
+            table: dict[str, Paradigm] = {}
+            for paradigm, lines in paradigms:
+                table |= dict.fromkeys(lines.split("\n"), paradigm)
+            self._tables.append(table)
+
+    def analyses(self, form: str) -> list[Analysis]:
+        """Return the analyses of a form, which must be in lower case."""
+        return [
+            Analysis(form[:size] + ending, tag, casing)
+            for table in self._tables
+            for size in range(min(len(form), _LONGEST_STEM) + 1)
+            if (paradigm := table.get(form[:size]))
+            for ending, tag, casing in paradigm.get(form[size:], ())
+        ]
+
+
+def packed(value: Any) -> str:
+    """Return a JSON value compressed, as text that `model.json` can hold."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return b64encode(zlib.compress(text.encode(), 9)).decode()
+
+
+def unpacked(label: str) -> Any:
+    """Undo `packed`. Refuse what is damaged, or larger than a model's description may be."""
+    try:
+        return json.loads(zlib.decompressobj().decompress(b64decode(label), MAX_DESCRIPTION_BYTES))
+    except (ValueError, zlib.error, RecursionError) as error:
+        raise InputError(f"the model's lexicon is damaged or too large: {error}") from None
