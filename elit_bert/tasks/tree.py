@@ -96,7 +96,7 @@ class TreeTask(NetworkTask):
     reads = (
         *NetworkTask.reads,
         *("head.arc_size", "head.label_size", "head.label_product", "head.dropout"),
-        *("head.child_size", "head.split_subtypes"),
+        *("head.child_size", "head.split_subtypes", "head.distances"),
     )
     uses_root = True
 
