@@ -163,6 +163,9 @@ class HeadConfig(_Section):
     """Width of a summary of each word's children, which the label scorer reads; 0 for none."""
     split_subtypes: bool = False
     """Score a label such as `obl:in` as `obl` plus `in`."""
+    single_relations: bool = False
+    """Give no head two dependents of a relation, such as two subjects, if the training data
+    practically never does."""
     ranking_weight: Annotated[float, Field(ge=0)] = 0.0
     """Weight of a softmax loss over each word's heads, which is added to the graph's sigmoid
     loss."""
