@@ -3,9 +3,11 @@
 The functions after it say what sentences hold: span labels, valid trees, filled columns.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from itertools import accumulate, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -18,6 +20,8 @@ from elit_bert.storage.files import digest
 
 DocumentId: TypeAlias = str | int
 
+_HAN_OR_KANA = "[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+_SPACE_IN_UNSPACED_SCRIPT = re.compile(f"(?<={_HAN_OR_KANA}) | (?={_HAN_OR_KANA})")
 WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
 
 
@@ -276,10 +280,13 @@ class Sentence:
         if not (found := read_spans(labels)):
             return []
         text, placed, within = self.text, self.spans(), replace(self, offset=0, gaps=()).spans()
+        # Of a bare list of words, the spaces in `text` are a guess, which is wrong for Chinese.
+        is_guessed = self.comment("text") is None and all(t.is_spaced for t in self.surface())
+        written = partial(_SPACE_IN_UNSPACED_SCRIPT.sub, "") if is_guessed else str
         return [
             Span(
                 label=kind,
-                text=text[within[first][0] : within[stop - 1][1]],
+                text=written(text[within[first][0] : within[stop - 1][1]]),
                 start=placed[first][0],
                 end=placed[stop - 1][1],
                 words=range(first, stop),

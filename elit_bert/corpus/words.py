@@ -157,7 +157,8 @@ class Span(NamedTuple):
 
     Attributes:
         label: Its type, such as `PER` or `NP`. It is empty if the labels are a bare `B` and `I`.
-        text: Its part of the sentence's text.
+        text: Its part of the sentence's text. If the sentence is a bare list of words, no space
+            is put between words in Chinese or Japanese script.
         start: The offset of its first character, counted as in `Sentence.spans`.
         end: The offset after its last character.
         words: The indices of its words in the sentence, counted from 0.

@@ -226,15 +226,12 @@ class Predictor:
                 yield
 
     def _is_faster_on_forks(self, source: Source) -> bool:
-        models = self._pipeline.models
         return (
             (self._options.scheduler, self._options.workers) == (None, None)
             and thread_count() > 1
             and may_fork()
-            and all(model.runtime.device_type == "cpu" for model in models)
             and _total_bytes(source_paths(source)) >= _LEAST_INPUT_BYTES_FOR_FORKS
-            and all(model.origin.is_unchanged() for model in models)  # A fork loads them again.
-            and sum(map(_model_bytes, models)) <= _MOST_MODEL_BYTES_FOR_FORKS
+            and suits_processes(self._pipeline)
         )
 
 
@@ -292,6 +289,16 @@ def _prepare_for_output(
                     )
                     reported = True
             yield sentence
+
+
+def suits_processes(pipeline: Pipeline) -> bool:
+    """Say whether a `pipeline` is faster on a process for each CPU than on threads."""
+    models = pipeline.models
+    return (
+        all(model.runtime.device_type == "cpu" for model in models)
+        and all(model.origin.is_unchanged() for model in models)  # A process loads them again.
+        and sum(map(_model_bytes, models)) <= _MOST_MODEL_BYTES_FOR_FORKS
+    )
 
 
 def _model_bytes(model: Model) -> int:
