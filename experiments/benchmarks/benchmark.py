@@ -1,16 +1,16 @@
 """Time our models and their peers in turn, on the same sentences of UD English EWT.
 
 Loading is not timed, and no vector is cached. Run it on an idle machine. `transition` and `joint`
-need the models that transition_on_ewt.py and joint_on_treebanks.py put into --models, and `text`
-needs spaCy's en_core_web_sm. The plot shows the included models and whichever of those are there.
-`spacy` trains that peer to convergence, and records its score for the plot.
+need the models that transition_on_ewt.py and joint_on_treebanks.py put into --models, and `peers`
+times whichever of those are there. `spacy` trains that peer to convergence, and records its score
+for the plot that included_speed.py draws.
 """
 
 import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -19,21 +19,14 @@ from statistics import median
 import elit_bert
 from common import MODELS, files_of
 from elit_bert.embeddings.bert.families import ENGLISH_BERT
-from elit_bert.models.folder import INCLUDED_MODELS, read_description, read_result
+from elit_bert.models.folder import read_description, read_result
 from elit_bert.reproduce.datasets import EWT
-from elit_bert.storage.files import read_json, write_json
-from elit_bert.tasks.segmenter.lexicon import raw_paragraphs
-from speed.plot import Point, draw
-from speed.sides import Report, Side, peer_model, score, write_columns
+from elit_bert.storage.files import write_json
+from speed.sides import SPACY_RECORD, Report, Side, peer_model, score, write_columns
 
-WORKS = ("text", "transition", "paper", "bert", "joint", "spacy", "plot")
-# For gold words and predicted tags. Their releases of EWT are older than the one that we score.
-_UDPIPE_LAS = 81.1  # UDPipe 1's manual, "Universal Dependencies 2.5 Models"
-_SUPAR_LAS = 91.27  # SuPar 1.1.4's README: `biaffine-dep-xlmr`, XLM-R large fine-tuned on UD 2.3
-_SPACY_RECORD = Path(__file__).with_name("speed") / "spacy_on_ewt.json"
+WORKS = ("transition", "paper", "bert", "joint", "spacy", "peers")
 _SPACY_STEPS_FOR_SPEED = 200
 _XLMR = "FacebookAI/xlm-roberta-base"  # for its tokenizer, which the large model shares
-_TEXT_COPIES = 2  # of dev and test, so that each side runs for some seconds
 _TREE = ("upos", "head", "deprel")
 _OURS = {  # by folder: the name, and the timer's beam and precision
     "ewt": [("joint", 0, "float32"), ("joint, int8", 0, "int8")],
@@ -58,27 +51,6 @@ class Benchmark:
         some = self._train[::4]
         self._some_train = write_columns(some, scratch / "some.conllu", "xpos", *_TREE)
         self._supar_with_tags = scratch / "supar"
-
-    def text(self) -> None:
-        gold = [*self._dev, *self._test]
-        text, words = self._scratch / "raw.txt", _TEXT_COPIES * sum(map(len, gold))
-        text.write_text("\n\n".join(_TEXT_COPIES * list(raw_paragraphs(gold))), encoding="utf-8")
-        peer = Side("spacy", ["text", self._arguments.spacy_model, text])
-        for name in self._arguments.included:
-            ours, command = (
-                Side("elit_bert", [timer, name, text]) for timer in ("text", "command")
-            )
-            rounds = [
-                (ours.run(1), peer.run(1), command.run(1), command.run(self._cores))
-                for _ in range(self._arguments.repeats)
-            ]
-            alone, of_peer, on_one, on_all = zip(*rounds, strict=True)
-            rate, peer_rate = (words / _median(runs, "cpu_seconds") for runs in (alone, of_peer))
-            gain = _median(on_one, "seconds") / _median(on_all, "seconds")
-            print(f"{name} on raw text, in words a CPU second on one core:")
-            print(f"  ours: {rate:,.0f}, {rate / peer_rate:.2f} times the peer")
-            print(f"  peer: {peer_rate:,.0f}")
-            print(f"  `predict` on {self._cores} cores is {gain:.2f} times as fast", flush=True)
 
     def transition(self) -> None:
         for beam in (1, 32):
@@ -110,44 +82,29 @@ class Benchmark:
         parse, seconds = self._spacy(self._arguments.spacy_steps)
         las = round(score(self._test, parse.run(self._cores)), 2)
         record = {"version": version("spacy"), "minutes": round(seconds / 60), "las": las}
-        write_json(_SPACY_RECORD, record)
+        write_json(SPACY_RECORD, record)
         print(f"spaCy: LAS {las:.2f} after {seconds / 60:.0f} minutes", flush=True)
 
-    def plot(self) -> None:
-        points = list(self._points())
-        for point in points:
-            print(f"{point.name}: {point.words_a_second:,.0f} words a second, LAS {point.las:.2f}")
-        draw(points, self._arguments.plot)
+    def peers(self) -> None:
+        words = sum(map(len, self._test))
+
+        def show(name: str, side: Side, count: int = words, is_scored: bool = False) -> None:
+            report = side.run(self._cores)
+            las = f", LAS {score(self._test, report):.2f}" if is_scored else ""
+            print(f"{name}: {count / report['seconds']:,.0f} words a second{las}", flush=True)
+
+        for folder, variants in _OURS.items():
+            for name, *options in variants if read_result(self._models / folder) else ():
+                side = self._parse(self._models / folder, self._forms, *options)
+                show(str(name), side, is_scored=True)
+        # A model's speed hardly depends on how long it was trained, so the peers need only sizes.
+        show("spaCy", self._spacy(_SPACY_STEPS_FOR_SPEED)[0])
+        show("UDPipe 1", Side("udpipe", ["parse", self._udpipe, self._forms, 5]))
+        xlmr = Side("transformers", [_XLMR, self._quarter, "large"])
+        show("SuPar's XLM-R large alone", xlmr, sum(map(len, self._test[::4])))
 
     def _parse(self, *arguments: object) -> Side:
         return Side("elit_bert", ["parse", self._arguments.runtime, *arguments])
-
-    def _points(self) -> Iterator[Point]:
-        words = sum(map(len, self._test))
-
-        def our_point(name: str, seconds: float | None, side: Side) -> Point:
-            report = side.run(self._cores)
-            title = name if seconds is None else f"{name} ({seconds / 60:.0f} min)"
-            rate = words / report["seconds"]
-            return Point(title, True, rate, score(self._test, report))
-
-        for folder, variants in _OURS.items():
-            if result := read_result(model := self._models / folder):
-                for name, *options in variants:
-                    side = self._parse(model, self._forms, *options)
-                    yield our_point(str(name), result["seconds"], side)
-        for name, (_, parser) in INCLUDED_MODELS.items():
-            yield our_point(f"{name}, included", None, self._parse(parser, self._forms))
-        # A model's speed hardly depends on how long it was trained, so the peers need only sizes.
-        report = self._spacy(_SPACY_STEPS_FOR_SPEED)[0].run(self._cores)
-        converged = read_json(_SPACY_RECORD)
-        name = f"spaCy, trained here ({converged['minutes']} min)"
-        yield Point(name, False, words / report["seconds"], converged["las"])
-        report = Side("udpipe", ["parse", self._udpipe, self._forms, 5]).run(self._cores)
-        yield Point("UDPipe 1", False, words / report["seconds"], _UDPIPE_LAS, True)
-        report = Side("transformers", [_XLMR, self._quarter, "large"]).run(self._cores)
-        rate = sum(map(len, self._test[::4])) / report["seconds"]
-        yield Point("SuPar on XLM-R large (the encoder's speed)", False, rate, _SUPAR_LAS, True)
 
     def _spacy(self, steps: int) -> tuple[Side, float]:
         """Train spaCy once. Return its timer on the test file, and the seconds of training."""
@@ -210,10 +167,6 @@ class Benchmark:
             print(f"  {name}: {', '.join(facts)}", flush=True)
 
 
-def _median(reports: Sequence[Report], key: str) -> float:
-    return float(median(report[key] for report in reports))
-
-
 def _seconds(reports: Sequence[Report]) -> float:
     return float(sum(report["seconds"] for report in reports))
 
@@ -224,11 +177,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, default=MODELS)
     parser.add_argument("--runtime", choices=("onnx", "mxnet"), default="onnx", help="to parse on")
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
-    names = list(INCLUDED_MODELS)
-    parser.add_argument("--included", nargs="+", choices=names, default=names, help="for `text`")
-    parser.add_argument("--spacy-model", default="en_core_web_sm", help="a package or a folder")
     parser.add_argument("--spacy-steps", type=int, default=20_000, help="at most, for `spacy`")
-    parser.add_argument("--plot", type=Path, default=Path("speed.png"), metavar="FILE.png")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(arguments, files_of(EWT), Path(scratch))

@@ -8,10 +8,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import elit_bert
 from elit_bert import Sentence, Token
@@ -26,6 +27,7 @@ from elit_bert.storage.files import (
 )
 
 Report = dict[str, Any]
+SPACY_RECORD = Path(__file__).with_name("spacy_on_ewt.json")  # `benchmark.py` writes it.
 _PYTORCH = ("torch==2.13.0", "supar==1.1.4", "transformers==5.27.1")
 _REQUIREMENTS = {"udpipe": ("ufal.udpipe==1.4.0.1",), "supar": _PYTORCH, "transformers": _PYTORCH}
 
@@ -42,21 +44,35 @@ class Side:
         is_peer = self.timer in _REQUIREMENTS
         python = _install(_REQUIREMENTS[self.timer]) if is_peer else sys.executable
         script = Path(__file__).with_name(f"time_{self.timer}.py")
-        command = [str(part) for part in (python, script, *self.arguments)]
-        limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
-        cpus = sorted(os.sched_getaffinity(0))[:threads]
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            process = subprocess.Popen(
-                command, env=os.environ | limits, stdout=output, stderr=errors
-            )
-            os.sched_setaffinity(process.pid, cpus)
-            _, status, usage = os.wait4(process.pid, 0)
-            shown = errors if status else output
-            shown.seek(0)
-            text = shown.read().decode(errors="replace")
-        if status:
-            sys.exit(f"{text[-3000:]}\nthis failed: {' '.join(command)}")
-        return dict(json.loads(text.splitlines()[-1]), megabytes=usage.ru_maxrss / 1024)
+        finished = run_on_cores([python, script, *self.arguments], threads)
+        return dict(json.loads(finished.output.splitlines()[-1]), megabytes=finished.megabytes)
+
+
+class Finished(NamedTuple):
+    """What a command printed, and what it used together with its child processes."""
+
+    output: str
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak
+
+
+def run_on_cores(arguments: Sequence[object], threads: int) -> Finished:
+    """Run a command on so many cores, or exit with its error."""
+    command, cpus = list(map(str, arguments)), sorted(os.sched_getaffinity(0))[:threads]
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, env=os.environ | limits, stdout=output, stderr=errors)
+        os.sched_setaffinity(process.pid, cpus)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        shown = errors if status else output
+        shown.seek(0)
+        text = shown.read().decode(errors="replace")
+    if status:
+        sys.exit(f"{text[-3000:]}\nthis failed: {' '.join(command)}")
+    return Finished(text, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def _install(requirements: Sequence[str]) -> Path:

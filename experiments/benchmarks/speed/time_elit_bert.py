@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,30 +21,6 @@ from elit_bert.models.network_model import NetworkModel
 Report = dict[str, Any]
 _WARM_UP = [["Warm", "up"]]  # BERT and compiled code load on first use.
 _PASSES_IN_TRAINING = 3  # forward, and the gradients of inputs and of weights
-
-
-def text(name: str, file: str) -> Report:
-    """Time an included model, from the bytes of raw text to those of CoNLL-U."""
-    english = elit_bert.load([name], runtime="onnx", device="cpu")
-    english("Warm up.")
-    with tempfile.TemporaryDirectory() as scratch:
-        started, cpu_started = time.perf_counter(), time.process_time()
-        parsed = english.predict(Path(file).read_text(encoding="utf-8"))
-        elit_bert.write(parsed, Path(scratch, "parsed.conllu"))
-        return {
-            "seconds": time.perf_counter() - started,
-            "cpu_seconds": time.process_time() - cpu_started,
-        }
-
-
-def command(name: str, file: str) -> Report:
-    """Time the same work through `elit-bert predict`, including its start."""
-    with tempfile.TemporaryDirectory() as scratch:
-        arguments = ["predict", file, "-o", f"{scratch}/parsed.conllu", "--device", "cpu"]
-        arguments += ["--model", name]
-        started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "elit_bert", *arguments], check=True)
-        return {"seconds": time.perf_counter() - started}
 
 
 def parse(

@@ -20,13 +20,10 @@ def text(model: str, file: str) -> dict[str, Any]:
     """Time spaCy on raw paragraphs, without its entity recognizer and without writing output."""
     pipeline = spacy.load(model, exclude=["ner"])
     pipeline("Warm up.")
-    started, cpu_started = time.perf_counter(), time.process_time()
+    started = time.process_time()
     for _ in pipeline.pipe(Path(file).read_text(encoding="utf-8").split("\n\n")):
         pass
-    return {
-        "seconds": time.perf_counter() - started,
-        "cpu_seconds": time.process_time() - cpu_started,
-    }
+    return {"cpu_seconds": time.process_time() - started}
 
 
 def train(model: str, corpus: str, dev: str, steps: str) -> dict[str, Any]:

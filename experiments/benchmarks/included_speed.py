@@ -1,0 +1,153 @@
+"""Time the included models beside spaCy's small ones, and plot LAS against speed.
+
+It needs spaCy's en_core_web_sm and zh_core_web_sm. Run it on an idle machine with two cores or
+more. Each run is a new process, which reads its text once.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import elit_bert
+from common import files_of
+from elit_bert.models.folder import INCLUDED_MODELS
+from elit_bert.parallel.threads import describe_hardware
+from elit_bert.reproduce.datasets import EWT, EWT_AND_PUD, GSD, Dataset
+from elit_bert.storage.files import read_json
+from elit_bert.tasks.segmenter.lexicon import raw_paragraphs
+from speed.plot import Point, draw
+from speed.sides import SPACY_RECORD, Report, Side, run_on_cores
+
+
+class Language(NamedTuple):
+    """What a language's models are timed on, and against."""
+
+    peer: str
+    sentence: str
+    corpus: Dataset  # Its files are read from the last to the first, so training data comes last.
+
+
+LANGUAGES = {
+    "english": Language("en_core_web_sm", "The old mill by the river opens early.", EWT_AND_PUD),
+    "chinese": Language("zh_core_web_sm", "河邊的老磨坊很早就開門了。", GSD),
+}
+
+
+def language_of(model: str) -> Language:
+    return LANGUAGES[model.partition("-")[0]]
+
+
+def write_text(language: Language, words: int, path: Path) -> int:
+    """Write the raw text of about so many words, and return how many the treebank counts in it."""
+    sentences = list(chain.from_iterable(map(elit_bert.read, files_of(language.corpus)[::-1])))
+    totals = [total for total in accumulate(map(len, sentences)) if total <= words]
+    path.write_text("\n\n".join(raw_paragraphs(sentences[: len(totals)])), encoding="utf-8")
+    return totals[-1]
+
+
+def compare_with_spacy(
+    models: Sequence[str], arguments: argparse.Namespace, peak: Report, text: Path
+) -> dict[str, float]:
+    """Print a row for each model of one language and for its peer. Return the words a second."""
+    peer, sentence, _ = language = language_of(models[0])
+    words = write_text(language, arguments.words, text)
+    sides = {name: Side("included", ["text", name, text, sentence]) for name in models}
+    sides[peer] = Side("spacy", ["text", peer, text])
+    runs: dict[str, list[Report]] = {name: [] for name in sides}
+    for repeat in range(arguments.repeats):
+        for name, side in sides.items():
+            if not (repeat and name.endswith("-large")):
+                runs[name].append(side.run(1))
+    seconds = {name: median(run["cpu_seconds"] for run in its) for name, its in runs.items()}
+    for name, its in runs.items():
+        cells = [f"{words / seconds[name]:,.0f}", f"{seconds[peer] / seconds[name]:.2f}", "", ""]
+        if name != peer:
+            inside = median(run["network_seconds"] / run["cpu_seconds"] for run in its)
+            at_peak = sum(count / peak[kind] for kind, count in its[0]["operations"].items())
+            cells[2:] = f"{1 - inside:.0%}", f"{at_peak / seconds[name]:.0%}"
+        print_row([f"`{name}`", *cells])
+    return {name: words / its for name, its in seconds.items()}
+
+
+def time_command(model: str, arguments: argparse.Namespace, text: Path) -> None:
+    """Print a row with the times of `elit-bert predict`, including its start and its writing."""
+    language, output = language_of(model), text.with_suffix(".conllu")
+    command = [sys.executable, "-m", "elit_bert", "predict", text, "--model", model]
+    command += ["--device", "cpu", "--output", output, "--force"]
+    text.write_text(language.sentence, encoding="utf-8")
+    start = median(run_on_cores(command, 2).cpu_seconds for _ in range(arguments.repeats))
+    cells = [f"{start:.1f}", "", "", ""]
+    if model not in arguments.no_long_text:
+        write_text(language, arguments.long_words, text)
+        one, two = (run_on_cores(command, cores).seconds for cores in (1, 2))
+        cells[1:] = f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"
+    print_row([f"`{model}`", *cells])
+
+
+def plot(rates: Mapping[str, float], path: Path) -> None:
+    """Score the English models on the gold words of EWT's test file, and draw them."""
+    gold, points = list(elit_bert.read(files_of(EWT)[2])), []
+    for name in (name for name in rates if name.startswith("english")):
+        parsed = elit_bert.load([name], device="cpu").predict(sentence.forms for sentence in gold)
+        las = elit_bert.evaluate(gold, parsed, scorer="ud")["las"]
+        points.append(Point(name, True, rates[name], las))
+        print(f"{name}: LAS {las:.2f} on EWT's test file", flush=True)
+    # The released model has other labels than UD, so the score is of one that learned from EWT.
+    peer = LANGUAGES["english"].peer
+    title = f"spaCy (speed of {peer},\nLAS when trained on EWT)"
+    draw([*points, Point(title, False, rates[peer], read_json(SPACY_RECORD)["las"])], path)
+
+
+def print_row(cells: Iterable[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_heading(*titles: str) -> None:
+    print()
+    print_row(titles)
+    print("|" + "---|" * len(titles))
+
+
+def main() -> None:
+    parser, names = argparse.ArgumentParser(description=__doc__), list(INCLUDED_MODELS)
+    parser.add_argument("--models", nargs="+", choices=names, default=names)
+    parser.add_argument("--words", type=int, default=21_000, help="for the comparison with spaCy")
+    parser.add_argument("--long-words", type=int, default=100_000, help="for one and two cores")
+    parser.add_argument("--no-long-text", nargs="+", choices=names, default=[], help="to save time")
+    parser.add_argument("--repeats", type=int, default=3, help="a large model reads its text once")
+    parser.add_argument("--plot", type=Path, metavar="FILE.png")
+    arguments = parser.parse_args()
+    if len(os.sched_getaffinity(0)) < 2:
+        sys.exit("this needs two cores")
+    peak, rates = Side("included", ["peak"]).run(1), {}
+    print(
+        f"{describe_hardware('cpu').partition(',')[0]}; billions of operations a second on a core:",
+        f"{peak['float32'] / 1e9:.0f} in float32, {peak['int8'] / 1e9:.0f} in int8",
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        text = Path(scratch, "text.txt")
+        print_heading(
+            *("Model", "Words a CPU second", "Times spaCy"),
+            *("Time outside the networks", "Share of the peak rate"),
+        )
+        for language in LANGUAGES:
+            if models := [name for name in arguments.models if name.startswith(language)]:
+                rates |= compare_with_spacy(models, arguments, peak, text)
+        if arguments.plot and LANGUAGES["english"].peer in rates:
+            plot(rates, arguments.plot)
+        print_heading(
+            *("Model", "One sentence, CPU seconds"),
+            *(f"{arguments.long_words:,} words on one core, seconds", "On two cores", "Speed-up"),
+        )
+        for model in arguments.models:
+            time_command(model, arguments, text)
+
+
+if __name__ == "__main__":
+    main()
