@@ -5,7 +5,7 @@ Modules that need NumPy or a runtime are imported inside the functions. That kee
 """
 
 from elit_bert.api.corpora import convert, evaluate, read, show, write
-from elit_bert.api.prediction import diagnose, export, load, predict, predict_to
+from elit_bert.api.prediction import diagnose, export, load, load_spacy, predict, predict_to
 from elit_bert.api.training import build_config, embed, train, train_charlm
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "evaluate",
     "export",
     "load",
+    "load_spacy",
     "predict",
     "predict_to",
     "read",

@@ -199,7 +199,7 @@ def _training(command: _Flags) -> None:
 
 
 def _predict(command: _Flags) -> None:
-    text = "files of raw or tokenized text, of JSONL or CSV documents, or of a corpus"
+    text = "files or folders of raw or tokenized text, of JSONL or CSV documents, or of a corpus"
     command("source INPUT", text, nargs="+")
 
     add = command.group("models")
@@ -228,7 +228,7 @@ def _predict(command: _Flags) -> None:
     add = command.group("output")
     either = add.one_of()
     _output_file(either)
-    text = "write a .gz file there for each input file, and skip those that are finished"
+    text = "write a .gz file there for each input file, mirror its folders, skip finished ones"
     either("--out-dir DIR", text, type=Path)
     _output_format(add)
     add("--probabilities", "add the probability of each decision; needs --to jsonl")
@@ -268,7 +268,7 @@ def _show(add: _Flags) -> None:
 
 
 def _convert(add: _Flags) -> None:
-    add("source INPUT", "corpus to convert", nargs=1)
+    add("source INPUT", "corpus to convert, or a folder of them", nargs=1)
     _output_file(add)
     _output_format(add)
     add("--force", "allow OUT to replace the input file")
