@@ -193,7 +193,7 @@ def with_network_of(config: Config, earlier: Config) -> Config:
     The settings that depend on the corpus are not copied.
     """
     settings = earlier.model_dump(include={"inputs", "encoder", "head"})
-    for name in ("columns", "lemmas", "feats", "tree", "graph", "attach_all", "scheme"):
+    for name in ("columns", "lemmas", "feats", "tree", "graph", "spans", "attach_all", "scheme"):
         del settings["head"][name]
     return config.updated(settings)
 
