@@ -96,8 +96,9 @@ def _networks_to_export(model: NetworkModel) -> Iterator[tuple[str, HybridBlock,
 
 
 def _decoding_notes(model: NetworkModel) -> dict[str, dict[str, Any]]:
-    """Return what is needed to decode each network's output: labels and CRF weights."""
-    notes = {}
+    """Return what is needed to decode each network's output, and to mark given cells."""
+    given = model.featurizer.given
+    notes: dict[str, dict[str, Any]] = {"encoder": {"given": given.entries}} if given else {}
     for head, block in zip(model.heads, gluon_networks(model).network.heads, strict=True):
         note: dict[str, Any] = {"labels": head.labels}
         if isinstance(head, TagHead):

@@ -5,7 +5,7 @@ The files and every row's settings are checked before the first run starts.
 
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -33,6 +33,7 @@ from elit_bert.reproduce.runner import FILE_SETTINGS, Runner
 from elit_bert.storage.files import digest, file_digest
 from elit_bert.tasks.base import Task
 from elit_bert.training import preparation
+from elit_bert.training.tiny_treebanks import with_tiny_defaults
 
 if TYPE_CHECKING:
     from elit_bert.models.model import Model
@@ -81,6 +82,7 @@ class Plan(NamedTuple):
     seeds: tuple[int, ...]
     init: Path | None
     max_words: int | None
+    folds: int | None = None  # to cross-validate; the test set is then the training data
 
     @property
     def jobs(self) -> list[Job]:
@@ -96,17 +98,18 @@ def read_splits(
     task: Task,
     train: Source,
     dev: Source | None,
-    test: Source,
+    test: Source | None,
     reader: Reader,
     limits_for: Callable[[Sequence[Sentence]], Limits],
     skip_invalid: bool,
 ) -> Splits:
     """Read and check the files. Without `dev`, that part is empty.
 
-    `limits_for` gives the limits of a model that learns from these training sentences.
+    `limits_for` gives the limits of a model that learns from these training sentences. Without
+    `test`, the training sentences are also the test set, for cross-validation.
     """
     sources = {"train": train} if dev is None else {"train": train, "dev": dev}
-    sources |= _test_sets(test)
+    sources |= {} if test is None else _test_sets(test)
     parts: dict[str, list[Sentence]] = {"train": [], "dev": []}
     sizes = {}
     for name, source in sources.items():
@@ -124,6 +127,10 @@ def read_splits(
                 f"{overlap}, so its scores would show only what the models have memorized; "
                 "remove those sentences from one of the files, or choose another --test"
             )
+    if test is None:
+        parts[IN_DOMAIN], sizes[IN_DOMAIN] = parts["train"], sizes["train"]
+        if parts["dev"] and (overlap := preparation.describe_overlap(parts["train"], parts["dev"])):
+            raise InputError(f"{overlap}, which --folds tests on; leave out --dev")
     title = preparation.name_sources(parts["train"], with_folders=False)
     return Splits(title, parts, sizes, tags="the files' tags")
 
@@ -175,16 +182,21 @@ def plan_models(
     variants: Mapping[str, Mapping[str, Any]],
     splits: Splits,
     init: Path | None,
+    chosen: Set[str] = frozenset(),
 ) -> list[ComparedModel]:
-    """Settle and check the settings of every row."""
-    settled = preparation.settle_config(task, shared, splits.parts["train"])
+    """Settle and check the settings of every row. `chosen` names those that the user has set."""
+    train = splits.parts["train"]
+    settled = preparation.settle_config(task, shared, train)
     shared = shared.updated({"inputs.bert": settled.inputs.bert})  # chosen, and announced, once
     # A model that goes on from another keeps that one's inputs.
     defaults = default_rows(task.name, varies_bert=init is None and shared.inputs.bert != "none")
     models = []
     for title, changes in with_variants(defaults, variants).items():
         try:
-            models.append(_plan_model(task, title, shared.updated(changes), splits, init))
+            config = shared.updated(changes)
+            if init is None:
+                config = with_tiny_defaults(task.name, config, train, {*chosen, *changes})
+            models.append(_plan_model(task, title, config, splits, init))
         except InputError as error:
             raise InputError(f"row {title!r}: {error}") from None
     return models
@@ -265,7 +277,7 @@ class ComparisonRunner(Runner):
         """Do nothing, since planning has downloaded everything."""
 
     def for_workers(self) -> Callable[[str], Runner]:
-        return partial(ComparisonRunner, self.plan, self.store.root.resolve())
+        return partial(type(self), self.plan, self.store.root.resolve())
 
     def discard(self, job: Job, with_model: bool) -> None:
         """Delete the job's result, and if asked its model too."""

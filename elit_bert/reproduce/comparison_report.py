@@ -229,6 +229,12 @@ class _ComparisonReport:
             if len(part) < splits.file_sizes[key]:
                 size += f" of its {splits.file_sizes[key]:,}"
             role = {"train": "Training", "dev": "Dev"}.get(key, "Test")
+            if role == "Test" and (folds := self._plan.folds):
+                notes.append(
+                    f"Test: the same sentences in {folds} folds, each predicted by a model that "
+                    "learned from the other folds."
+                )
+                continue
             notes.append(f"{role}: {self._titles[key]}, with {size} sentences.")
         return [*notes, f"The scorer is {self._first.config.training.scorer}."]
 
