@@ -53,6 +53,7 @@ def train(
 
     Settings are applied in this order, and later ones win: the preset, the architecture of
     `init`, the file `config`, `settings`, and then named arguments such as `bert` and `seed`.
+    A joint model without a transformer has a preset of its own for a tiny treebank.
 
     Args:
         task: `"joint"`, `"tagger"`, `"spans"`, `"tree"`, `"graph"`, `"transition"` or
@@ -123,6 +124,11 @@ def train(
 
     limits = training_limits(main_task, full_config, train_set, max_words)
     train_set = limits.select(train_set, skip_invalid)
+    if init is None and teacher is None:
+        from elit_bert.training.tiny_treebanks import with_tiny_defaults
+
+        chosen = chosen_settings(config, settings)
+        full_config = with_tiny_defaults(main_task, full_config, train_set, chosen)
     dev_set = None if dev is None else limits.select(reader.read(dev), skip_invalid)
 
     devices = [name.strip() for name in device.split(",")]
@@ -316,6 +322,19 @@ def build_config(
     config = config.updated(settings or {}).updated(given)
     trainable.warn_of_unread_settings(config)
     return config
+
+
+def chosen_settings(file: PathLike | None, settings: Mapping[str, Any] | None) -> set[str]:
+    """Return the names of the settings that the user has chosen.
+
+    Args:
+        file: A TOML file of settings.
+        settings: Settings by name.
+    """
+    from elit_bert.config import flatten, read_settings
+
+    tables = ({} if file is None else read_settings(file), settings or {})
+    return {name for table in tables for name, _ in flatten(table)}
 
 
 def _check_task_and_teacher(task: str, teacher: object, text: object, test: object) -> None:
