@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ from elit_bert.training.network_trainer import (
     RawTextData,
     SentenceData,
     SilverSampler,
+    calibrate_stored_model,
     seed_step,
 )
 from elit_bert.training.run_folder import RunFolder, refuse_foreign_files
@@ -214,7 +216,8 @@ def _train_network(
         trainer = NetworkTrainer(data, network, config.training, contexts, silver_count)
     unit = "windows of text" if model.reads_text else "sentences"
     log.info("training a %s model on %d %s, on %s", model.task, len(train), unit, contexts[0])
-    best = train_to_end(trainer, folder, config.training.max_minutes)
+    calibrate = partial(calibrate_stored_model, model, dev, folder.path)
+    best = train_to_end(trainer, folder, config.training.max_minutes, calibrate)
     log.info("saved %s: %s %s %.2f", folder.path, folder.scored_on, trainer.metric, best)
 
 
