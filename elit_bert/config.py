@@ -51,7 +51,7 @@ class InputConfig(_Section):
     pooling: str = "average"
     """A word's vector is the `average` of its subwords' vectors, or the `last` one's."""
     plain_forms: bool = False
-    """Read words in NFC, with straight quotes and without invisible characters."""
+    """Read words in NFC, with straight quotes and without ligatures or invisible characters."""
     words: bool = True
     """`false` drops the word embeddings, the static vectors and the spelling."""
     word_key: Literal["form", "lemma", "lowercase"] = "form"

@@ -214,7 +214,7 @@ def _predict(command: _Flags) -> None:
     add("--keep-existing", "fill only empty (_) cells, and build the tree around the given heads")
 
     add = _input(command)
-    text = "what one line of raw text is (default: wrapped, where blank lines end paragraphs)"
+    text = "what one line of raw text is (default: auto, which tells wrapped lines from others)"
     add("--lines", text, choices=LINES)
     add("--dictionary FILE", "terms and names that the segmenter keeps whole, one on each line")
     add("--text-field NAME", "JSONL or CSV field that holds a document's text (default: text)")
