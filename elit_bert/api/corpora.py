@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
 
+from elit_bert.corpus.folders import PathLike, Source, with_folders_listed
 from elit_bert.corpus.output_files import guarded
-from elit_bert.corpus.reading import PathLike, Reader, Source, with_folders_listed
+from elit_bert.corpus.reading import Reader
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import write_corpus
 from elit_bert.scoring.evaluation import score_files

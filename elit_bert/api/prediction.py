@@ -64,7 +64,7 @@ def load(
     """Load a trained model, or a pipeline of models.
 
     Args:
-        path: A model's or a pipeline's folder; the included pipeline `"english"`, or the faster
+        path: A model's or pipeline's folder or zip; the included `"english"`, or the faster
             and less accurate `"english-fast"`; or a list of these, to run in that order. By
             default it is `"english"`, and text that is clearly in another language is refused.
         bert: The name or folder of the model's transformer, if that has moved since training.
@@ -102,7 +102,7 @@ def load(
     if path is None:
         path = Pipeline(models_of(ENGLISH_MODELS), is_default=True)
     if isinstance(path, str | os.PathLike) and not is_pipeline(path) and dictionary is None:
-        return load_folder(Path(path))
+        return models_of(path)[0]
     pipeline = Pipeline(models_of(path), isinstance(path, Pipeline) and path.is_default)
     if dictionary is not None:
         pipeline.dictionary = Dictionary.of(dictionary)
@@ -194,8 +194,9 @@ def predict(
         threads: The number of CPU threads. By default, one for every usable CPU.
         format: The input's format. By default it is detected from the content.
         encoding: The input's text encoding. By default, UTF-8.
-        lines: What one line of raw text is: `"sentence"`, `"paragraph"`, `"document"`, or by
-            default `"wrapped"`, where blank lines separate paragraphs.
+        lines: What one line of raw text is: `"sentence"`, `"paragraph"`, `"document"`, or
+            `"wrapped"`, where only blank lines separate paragraphs. The default, `"auto"`, tells
+            wrapped lines from headings, list items and paragraphs.
         text_field: The JSON Lines or CSV field that holds a document's text. By default, `text`.
         id_field: The field that holds a document's id. By default `id`, or else its number.
         dictionary: Terms and names that the segmenter keeps whole: a file with one on each line,
@@ -243,7 +244,9 @@ def predict_to(
     if options.get("probabilities") and (to or format_named_by(output)) != "jsonl":
         raise InputError("only JSON Lines can hold --probabilities; add --to jsonl")
     predictor = _open_predictor(models, options)
-    protect_model_files(predictor.model_files(), output)
+    listed = models if isinstance(models, list | tuple) else [models]
+    zips = [Path(name) for name in listed if isinstance(name, PathLike) and os.path.isfile(name)]
+    protect_model_files([*predictor.model_files(), *zips], output)
     if isinstance(terms := options.get("dictionary"), str | os.PathLike):
         guarded(terms, output, force)
     if out_dir is None:
@@ -284,27 +287,40 @@ def export(
     out: PathLike | None = None,
     *,
     bert: PathLike | None = None,
+    with_transformer: bool = False,
     force: bool = False,
 ) -> list[Path]:
-    """Export a model's networks to ONNX. This needs MXNet.
+    """Pack a model into one zip file, or export its networks to ONNX, which needs MXNet.
 
     Args:
-        model: The folder of a single model.
-        out: A folder for standalone ONNX files of the networks and the transformer, which other
-            programs can run. By default the graphs are added to the model's own folder instead,
-            so that a model from an earlier release loads without MXNet.
+        model: The folder of a single model. For a zip, also a pipeline.
+        out: A name that ends in `.zip`, for a file that `load` opens. Any other names a folder for
+            standalone ONNX files of the networks and the transformer, which other programs can
+            run. By default the graphs are added to the model's own folder instead, so that a
+            model from an earlier release loads without MXNet.
         bert: The name or folder of the model's transformer, if that has moved since training.
+        with_transformer: Put the transformer into the zip too, so that nothing is downloaded.
         force: Replace an earlier export in `out`.
 
     Returns:
         The files that were written. A linear transition parser needs none.
     """
-    require_mxnet("exporting")
-    from elit_bert.models.folder import GRAPHS_FILE, is_pipeline, model_folders
+    from elit_bert.inference.packing import pack
+    from elit_bert.models.folder import GRAPHS_FILE, is_pipeline, is_zip_name, model_folders
 
+    if out is not None and is_zip_name(out):
+        pack(model, Path(out), with_transformer, None if bert is None else str(bert), force)
+        return [Path(out)]
+    if with_transformer:
+        raise InputError("--with-transformer goes with --out FILE.zip")
+    if out is None and is_zip_name(model):
+        raise InputError(f"graphs cannot be added to {model}; unpack it first")
+    require_mxnet("exporting")
     if is_pipeline(model):
         folders = " or ".join(map(str, model_folders(model)))
-        raise InputError(f"{model} is a pipeline; export one of the models in it: {folders}")
+        raise InputError(
+            f"{model} is a pipeline; pack it as FILE.zip, or export one of its models: {folders}"
+        )
     (loaded,) = load([model], bert=bert, runtime="mxnet", device="cpu").models
     from elit_bert.inference.export import export_model
 

@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any
 
 from elit_bert.corpus.columns import main_relation
+from elit_bert.corpus.folders import Source, with_folders_listed
 from elit_bert.corpus.formats.word_tables import NAMES, field_columns, word_rows
 from elit_bert.corpus.provenance import opens_document
-from elit_bert.corpus.reading import Reader, Source, with_folders_listed
+from elit_bert.corpus.reading import Reader
 from elit_bert.corpus.rendering import numbered
 from elit_bert.corpus.sentence import BLANK, Sentence, Token
 from elit_bert.corpus.span_labels import OUTSIDE

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from elit_bert.corpus.columns import most
-from elit_bert.corpus.formats import conllu_plus, documents, tagged_text
+from elit_bert.corpus.formats import conllu_plus, csv_documents, documents, tagged_text
 from elit_bert.corpus.formats.conllu import EXTRA_ID, is_number
 from elit_bert.corpus.formats.documents import Fields, find_field
 from elit_bert.corpus.formats.shared_tasks import CONLL09_MIN_COLUMNS, SDP_HEADER
@@ -81,7 +81,7 @@ def detect_format(
         return format
     held = "words with tags"
     if format == "csv":
-        held = f"a table whose first row is {documents.describe_header(sample)}"
+        held = f"a table whose first row is {csv_documents.describe_header(sample)}"
     raise InputError(
         f"{name} could be plain text, or {held}; say which with --format {plain} or --format "
         f"{format}" + (", and name the text's column with --text-field" if format == "csv" else "")
@@ -101,7 +101,7 @@ def guess_format(
     # Numbered rows are unmistakable, whatever the file is called.
     if any(map(conllu_plus.declares_other_columns, _opening_comments(rows))):
         return Guess("conllu-plus")
-    header, table = documents.find_header(sample, fields), sample_rows(rows)
+    header, table = csv_documents.find_header(sample, fields), sample_rows(rows)
     names_text = header is not None and not _begins_with_id(header.line)
     if _has_corpus_rows(rows, names_text) and not table.is_corenlp:
         return Guess(None)
@@ -315,7 +315,7 @@ def _has_tabs_throughout(sample: Sequence[Line]) -> bool:
 
 def _guess_csv(sample: Sequence[Line]) -> Guess | None:
     """Recognize CSV by a first line that is a list of fields, and not a sentence."""
-    if len(sample) < 2 or (header := documents.as_header(sample[0])).filled < 2:
+    if len(sample) < 2 or (header := csv_documents.as_header(sample[0])).filled < 2:
         return None
     has_text, has_id = (find_field(name, header.names) is not None for name in ("text", "id"))
     are_names = not header.is_spaced and all(map(_FIELD_NAME.fullmatch, header.names))

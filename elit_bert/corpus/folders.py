@@ -1,15 +1,18 @@
-"""List the files below a folder, and name them as documents and as outputs."""
+"""List the files of a source, with those below its folders, and name them and their outputs."""
 
 import logging
 import os
 import re
+import reprlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 from urllib.parse import quote
 
 from elit_bert.corpus.lines import STANDARD_STREAM, suffix_of
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -49,6 +52,38 @@ class InputFile:
         return escaped.lstrip("/").replace("/", ":") + "-"
 
 
+PathLike: TypeAlias = str | Path
+# A file (`-` is standard input) or a folder, or any mix of those, Sentences and lists of words.
+Source: TypeAlias = PathLike | Iterable[PathLike | InputFile | Sentence | Sequence[str]]
+
+
+def source_items(source: Source) -> Iterable[PathLike | InputFile | Sentence | Sequence[str]]:
+    """Return the files, sentences and lists of words that a source consists of."""
+    if isinstance(source, str | Path | Sentence):
+        return [source]
+    if isinstance(source, bytes) or not isinstance(source, Iterable):
+        raise InputError(
+            f"expected a file's name, or a list of files or sentences, not {reprlib.repr(source)}"
+        )
+    return source
+
+
+def source_paths(source: Source) -> list[Path]:
+    """Return a source's files, or [] if it holds anything else. An iterator is left unread."""
+    items = [source] if isinstance(source, str | Path) else source
+    if not isinstance(items, Sequence):
+        return []
+    paths = [Path(item) for item in items if isinstance(item, str | Path | InputFile)]
+    return paths if len(paths) == len(items) else []
+
+
+def with_folders_listed(source: Source) -> Source:
+    """Return a source of corpora with each folder replaced by the files below it."""
+    if not any(map(is_folder, paths := source_paths(source))):
+        return source
+    return [file for path in paths for file in input_files(path, len(paths) > 1)]
+
+
 def input_files(
     path: str | Path, is_one_of_several: bool, skipped: Path | None = None
 ) -> list[InputFile]:
@@ -67,6 +102,14 @@ def input_files(
         InputFile(file, _as_text(file[0 if is_one_of_several else start :]), True, True)
         for file in files_below(folder, skipped)
     ]
+
+
+def named_after(file: InputFile, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Make a corpus that was found in a folder a document, where it names none itself."""
+    for sentence in sentences:
+        if file.is_from_folder and sentence.document is None:
+            sentence.document = file.name
+        yield sentence
 
 
 def is_folder(path: object) -> bool:

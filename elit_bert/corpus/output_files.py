@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from elit_bert.corpus.folders import FOREIGN_SUFFIXES
+from elit_bert.corpus.folders import FOREIGN_SUFFIXES, PathLike, Source, source_items, source_paths
 from elit_bert.corpus.lines import STANDARD_STREAM, suffix_of
-from elit_bert.corpus.reading import PathLike, Source, source_items, source_paths
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 

@@ -14,12 +14,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import filterfalse
+from operator import attrgetter
 from pathlib import Path
 
-from elit_bert.corpus.sentence import DocumentId, PredictionStep, Sentence
+from elit_bert.corpus.sentence import BLANK, DocumentId, PredictionStep, Sentence
 from elit_bert.storage.files import file_sha256, write_text
 
 Steps = tuple[PredictionStep, ...]
+_MISSING = frozenset({BLANK, None, ()})
 
 # The attributes of `Token` that a model can predict, and their names in a note.
 HEADINGS = {
@@ -42,7 +44,8 @@ _METADATA = re.compile(r'# meta::("(?:[^"\\]|\\.)*+"(?= =)|[^=]*+) ?=(.*)')  # a
 
 def filled_columns(sentence: Sentence, columns: Iterable[str] = HEADINGS) -> frozenset[str]:
     """Return those of `columns` in which some word has a value."""
-    return frozenset(c for c in columns if any(token.has(c) for token in sentence.tokens))
+    tokens = sentence.tokens
+    return frozenset(c for c in columns if not _MISSING.issuperset(map(attrgetter(c), tokens)))
 
 
 def predicted_columns(steps: Steps) -> frozenset[str]:

@@ -16,9 +16,20 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from elit_bert.corpus import detection
-from elit_bert.corpus.folders import InputFile, input_files, is_folder, warn_of_left_out
+from elit_bert.corpus.folders import (
+    InputFile,
+    PathLike,
+    Source,
+    input_files,
+    is_folder,
+    named_after,
+    source_items,
+    source_paths,
+    warn_of_left_out,
+)
 from elit_bert.corpus.formats import json_lines
-from elit_bert.corpus.formats.documents import Fields, as_documents, find_header
+from elit_bert.corpus.formats.csv_documents import find_header
+from elit_bert.corpus.formats.documents import Fields, as_documents
 from elit_bert.corpus.formats.spreadsheets import as_plain_rows
 from elit_bert.corpus.formats.table import FORMATS, INPUT_FORMATS, check_format_name
 from elit_bert.corpus.formats.word_rows import drop_titles, sample_rows
@@ -41,9 +52,6 @@ from elit_bert.errors import InputError
 
 log = logging.getLogger(__name__)
 
-PathLike: TypeAlias = str | Path
-# A file (`-` is standard input) or a folder, or any mix of those, Sentences and lists of words.
-Source: TypeAlias = PathLike | Iterable[PathLike | InputFile | Sentence | Sequence[str]]
 Item: TypeAlias = Paragraph | Sentence  # what a model takes
 _Reread: TypeAlias = Callable[[], Iterator[Line]]  # reads the same file again, from its start
 
@@ -98,7 +106,7 @@ class Reader:
         for entry in source_items(source):
             sentences: Iterable[Sentence]
             if isinstance(entry, InputFile):
-                sentences = _named_after(entry, self._read_corpus(entry.path))
+                sentences = named_after(entry, self._read_corpus(entry.path))
             elif isinstance(entry, str | Path):
                 sentences = self._read_corpus(entry)
             else:
@@ -205,7 +213,7 @@ class Reader:
             return
         try:
             sentences = _parse(lines, path, format, self.assume, self._rereader(path))
-            yield from _named_after(file, sentences)
+            yield from named_after(file, sentences)
         except LineError as error:  # A line that does not fit may show that the guess was wrong.
             if not (self.format or error.flag_hint or format in (None, "conllu-plus")):
                 error.flag_hint = f"it was taken for {format}; if it is prose, pass --format raw"
@@ -272,42 +280,7 @@ def parse_corpus(lines: Sequence[Line], path: Path, format: str | None = None) -
     return list(_parse(iter(lines), path, format, None, partial(iter, lines)))
 
 
-def source_items(source: Source) -> Iterable[PathLike | InputFile | Sentence | Sequence[str]]:
-    """Return the files, sentences and lists of words that a source consists of."""
-    if isinstance(source, str | Path | Sentence):
-        return [source]
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise InputError(
-            f"expected a file's name, or a list of files or sentences, not {reprlib.repr(source)}"
-        )
-    return source
-
-
-def source_paths(source: Source) -> list[Path]:
-    """Return a source's files, or [] if it holds anything else. An iterator is left unread."""
-    items = [source] if isinstance(source, str | Path) else source
-    if not isinstance(items, Sequence):
-        return []
-    paths = [Path(item) for item in items if isinstance(item, str | Path | InputFile)]
-    return paths if len(paths) == len(items) else []
-
-
-def with_folders_listed(source: Source) -> Source:
-    """Return a source of corpora with each folder replaced by the files below it."""
-    if not any(map(is_folder, paths := source_paths(source))):
-        return source
-    return [file for path in paths for file in input_files(path, len(paths) > 1)]
-
-
 # Files
-
-
-def _named_after(file: InputFile, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    """Make a corpus that was found in a folder a document, where it names none itself."""
-    for sentence in sentences:
-        if file.is_from_folder and sentence.document is None:
-            sentence.document = file.name
-        yield sentence
 
 
 def _parse(

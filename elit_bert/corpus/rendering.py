@@ -5,6 +5,8 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -18,6 +20,7 @@ from elit_bert.corpus.formats.tagged_text import SPACE
 from elit_bert.corpus.provenance import (
     PROVENANCE,
     OriginComments,
+    filled_columns,
     new_document_comment,
     note_comment,
 )
@@ -28,6 +31,7 @@ from elit_bert.errors import InputError
 log = logging.getLogger(__name__)
 
 _CONTROL = re.compile("[\\t\\n\\r\\0]")
+_cells_of = attrgetter("form", "lemma", "upos", "xpos", "feats", "deprel", "misc")
 
 
 def written_format(name: str) -> str:
@@ -180,9 +184,11 @@ def _comment_lines(sentence: Sentence, format: str) -> list[str]:
 
 def _check_cells(sentence: Sentence) -> None:
     """Refuse values that would break a file, which a sentence made in Python may have."""
-    for number, t in enumerate(sentence, start=1):
-        cells = (t.form, t.lemma, t.upos, t.xpos, t.feats, t.deprel, t.misc)
-        if not all(cells) or _CONTROL.search("".join(cells)):
+    cells = list(chain.from_iterable(map(_cells_of, sentence)))
+    if all(cells) and not _CONTROL.search("".join(cells)):
+        return
+    for number, of_word in enumerate(map(_cells_of, sentence), start=1):
+        if not all(of_word) or _CONTROL.search("".join(of_word)):
             raise InputError(
                 f"{sentence.describe()} cannot be written: word {number} has an empty value, "
                 "or one with a tab or a line break"
@@ -212,12 +218,9 @@ def _keeps_comments(sentence: Sentence, format: str) -> bool:
 def _losses(sentence: Sentence, format: str) -> set[str]:
     """Name what the sentence has, but the format has no place for."""
     kind, columns = FORMATS[format], FORMATS[format].held_columns(sentence)
-    losses = {
-        name
-        for column, name in COLUMN_NAMES.items()
-        if column not in (*columns, *SPAN_COLUMNS) and any(t.has(column) for t in sentence)
-    }
-    if "xpos" in columns and not any(t.has("xpos") and t.has("upos") for t in sentence):
+    lost = filled_columns(sentence, COLUMN_NAMES.keys() - columns - SPAN_COLUMNS.keys())
+    losses = {COLUMN_NAMES[column] for column in lost}
+    if "upos" in lost and "xpos" in columns and not any(len(t.tags) == 2 for t in sentence):
         losses.discard(COLUMN_NAMES["upos"])  # UPOS fills the one tag column.
     if sentence.layout and "MISC" not in sentence.layout.names:
         losses.discard(COLUMN_NAMES["misc"])  # It holds only the spacing that reading inferred.

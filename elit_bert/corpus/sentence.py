@@ -21,7 +21,9 @@ from elit_bert.storage.files import digest
 DocumentId: TypeAlias = str | int
 
 _HAN_OR_KANA = "[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
-_SPACE_IN_UNSPACED_SCRIPT = re.compile(f"(?<={_HAN_OR_KANA}) | (?={_HAN_OR_KANA})")
+_SPACE_IN_UNSPACED_SCRIPT = re.compile(
+    f"(?<={_HAN_OR_KANA}) (?![A-Za-z])|(?<![A-Za-z]) (?={_HAN_OR_KANA})"
+)
 WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
 
 

@@ -5,11 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from operator import add
+from typing import Any, NamedTuple
 
 from elit_bert.corpus.columns import ENHANCED_RELATIONS, RELATIONS, UNIVERSAL_TAGS, main_relation
 from elit_bert.corpus.formats import conllu
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, tree_fault
+from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, Token, tree_fault
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,10 @@ class Validator:
     def warn(self, sentence: Sentence) -> None:
         """Log each kind of fault once, as soon as it is found, since a stream may never end."""
         new: dict[str, Fault] = {}
-        for fault in self.faults(sentence):
+        is_usual = self._is_plainly_valid(sentence)
+        for fault in (
+            self._identifier_faults(sentence.comments) if is_usual else self.faults(sentence)
+        ):
             if fault.kind not in self._reported:
                 new.setdefault(fault.kind, fault)
         if new:
@@ -62,6 +67,54 @@ class Validator:
                 sentence.describe(),
                 "; ".join(map(str, new.values())),
             )
+
+    def _is_plainly_valid(self, sentence: Sentence) -> bool:
+        """Pass the usual prediction quickly: words without spaces, a tree, and no graph.
+
+        It takes whole columns at once. Its id and any other sentence need `faults`.
+        """
+        if self._has_graphs is not False or self._ends_unspaced:
+            return False
+        forms, lemmas, heads, edges, labels, notes = zip(
+            *map(_checked_values, sentence), strict=True
+        )
+        if any(edges) or None in heads or not 0 <= min(heads) <= max(heads) <= len(heads):
+            return False
+        miscs = {note: conllu.misc_with(*note) for note in set(notes)}
+        cells = [*forms, *lemmas, *miscs.values()]
+        spaces = {note: "" if NO_SPACE in misc else " " for note, misc in miscs.items()}
+        tokens = list(map(add, forms, map(spaces.__getitem__, notes)))
+        last = -1  # the index of the last word of the multiword token before
+        for row in sentence.extra_rows:
+            first = row.position
+            usual = (
+                f"{first + 1}-{first + 2}",
+                "".join(tokens[first : first + 2]).replace(" ", ""),
+            )
+            if (
+                row.cells[:2] != usual
+                or row.other
+                or set(row.cells[2:]) != {BLANK}
+                or first <= last
+            ):
+                return False
+            if (last := first + 1) >= len(forms) or not spaces[notes[first]] == spaces[
+                notes[last]
+            ] == " ":
+                return False
+            tokens[first] = forms[first]
+        comments = sentence.comments
+        breaks = [match[1] for match in map(_BREAK.fullmatch, comments) if match]
+        return (
+            (joined := " ".join(cells)).split() == cells
+            and not any(_character_faults([" ".join([joined, *comments, *chain(*labels)])]))
+            and not any(_label_faults(True, *each) for each in set(labels))
+            and not any(map(_misc_fault, miscs.values()))
+            and all(NO_SPACE not in m or NO_SPACE in m.split("|") for m in miscs.values())
+            and [f"{m[1]} " for m in map(_TEXT.fullmatch, comments) if m] == ["".join(tokens)]
+            and len(set(breaks)) == len(breaks)
+            and not tree_fault(sentence)
+        )
 
     def faults(self, sentence: Sentence) -> Iterator[Fault]:
         """Yield all the faults of the file's next sentence."""
@@ -140,6 +193,11 @@ class Validator:
         for line, text in texts.items():
             if fault := _text_fault(text, list(tokens.values())):
                 yield Fault(WRONG_TEXT, fault, line)
+
+
+def _checked_values(token: Token) -> tuple[Any, ...]:
+    labels = (token.upos, token.xpos, token.feats, token.deprel)
+    return token.form, token.lemma, token.head, token.edges, labels, (token.misc, token.other)
 
 
 def _has_heads_in_range(sentence: Sentence) -> bool:

@@ -207,7 +207,9 @@ def test_prose_needs_no_flag_and_stays_whole(text, file, caplog):
 def test_two_readings_are_refused_with_the_flag_for_each(text, format, file):
     with pytest.raises(InputError, match=f"--format raw or --format {format}"):
         first_item(file(text))
-    assert first_item(file(text), format="raw").text.split()[:2] == text.split()[:2]
+    assert (
+        first_item(file(text), format="raw", lines="wrapped").text.split()[:2] == text.split()[:2]
+    )
     assert first_item(file(text), lines="sentence").text == text.split("\n")[0]
 
 

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import os
+import re
+import subprocess
 import sys
 
 import pandas
@@ -17,7 +19,7 @@ from elit_bert.cli.main import main
 from elit_bert.corpus.formats.documents import Fields
 from elit_bert.corpus.reading import Reader
 from tests.corpus.test_damaged_input import seeded
-from tests.support import assert_valid_ud, tabbed
+from tests.support import ROOT, assert_valid_ud, tabbed
 
 TEXTS = {
     "austen/ch01.txt": "She took the letter.  He didn't\n   read it.\n\nIt was =1 day.\n",
@@ -266,3 +268,21 @@ def test_a_folder_is_read_one_file_at_a_time(folder):
     os.remove(folder / "notes.md")
     with pytest.raises(InputError, match=r"cannot read .*notes\.md"):
         list(items)
+
+
+def test_the_recipe_prints_what_the_manual_shows(tmp_path, monkeypatch, capsys):
+    manual = (ROOT / "docs/recipes.md").read_text("utf-8")
+    section = manual.split("## From a folder of texts")[1].split("\n## ")[0]
+    blocks, names = re.findall(r"^```(\w+)\n(.*?)^```", section, re.S | re.M), {}
+    monkeypatch.chdir(tmp_path)
+    for language, code in blocks:
+        if language == "sh":
+            script, _, command = code.partition("elit-bert ")
+            subprocess.run(["bash", "-ec", script], check=True)
+            assert main(command.split()) == 0
+        elif language == "python":
+            exec(code, names)
+        else:
+            assert capsys.readouterr().out == code
+    assert len(blocks) == 8 and (tmp_path / "passive.pdf").read_bytes().startswith(b"%PDF")
+    assert "obl:agent" in (tmp_path / "passive.tex").read_text("utf-8")

@@ -190,7 +190,7 @@ def test_a_tree_within_tags_is_not_taken_for_markup(file):
         ("a.csv", "Made:;today\n;\nkey;text\nx;Go.\n", ["Go."]),
         ("a.csv", "Made:,today\nid,text\nx,Go.\n", ["Go."]),
         ("a.txt", "A poll\t\n\t\nid\ttext\nx\tGo on.\n".encode("utf-16"), ["Go on."]),
-        ("a.csv", 'id,text\n1,"Sum:\n2,000 or so"\n', ["Sum:\n2,000 or so"]),
+        ("a.csv", 'id,text\n1,"Sum:\n2,000 or so"\n', ["Sum:", "2,000 or so"]),
         ("a.csv", "id,text,a,b,c,d\n1,Go,_,_,_,_\n2,Run,_,_,_,_\n", ["Go", "Run"]),
     ],
 )

@@ -1,8 +1,15 @@
+from contextlib import suppress
+from itertools import product
+
 import pytest
 from udtools import Validator as OfficialValidator
 
 import elit_bert
-from elit_bert import Sentence, Token
+from elit_bert import InputError, Sentence, Token
+from elit_bert.corpus.formats import conllu
+from elit_bert.corpus.lines import split_blocks
+from elit_bert.corpus.raw_text import string_lines
+from elit_bert.corpus.validation import Validator
 from tests.support import tabbed
 
 VALID = tabbed("""
@@ -98,3 +105,28 @@ def test_each_kind_of_fault_is_named_once_and_only_for_conll_u(tmp_path, caplog)
     first, second = caplog.messages
     assert "a word without a head; a word without a label" in first
     assert second.endswith("a UPOS that UD lacks (DT)")
+
+
+def test_the_quick_check_passes_nothing_that_the_full_one_refuses():
+    usual = tabbed("""
+        # newpar
+        # sent_id = a
+        # text = We don't go.
+        1 We we PRON PRP Case=Nom 4 nsubj _ NER=O
+        2-3 don't _ _ _ _ _ _ _ _
+        2 do do AUX VBP _ 4 aux _ _
+        3 n't not PART RB _ 4 advmod _ _
+        4 go go VERB VB _ 0 root _ SpaceAfter=No
+        5 . . PUNCT . _ 4 punct _ _
+    """)
+    passed = 0
+    for place, new in product(range(len(usual)), ["", " ", "_", "1", "e\u0301", "|SpaceAfter=No"]):
+        with suppress(InputError):
+            text = usual[:place] + new + usual[place + (len(new) < 2) :]
+            sentence = conllu.parse(next(split_blocks(string_lines(text))))
+            validator = Validator()
+            validator._has_graphs = False
+            if validator._is_plainly_valid(sentence):
+                assert all("sent_id" in fault.kind for fault in validator.faults(sentence)), text
+                passed += 1
+    assert passed > 100

@@ -5,6 +5,7 @@ The other formats with a word a row share the functions for cells at the end of 
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from elit_bert.corpus.limits import MAX_COLUMNS
 from elit_bert.corpus.lines import Block, Line
@@ -67,7 +68,8 @@ def render(sentence: Sentence) -> list[str]:
     return rows
 
 
-def misc_with(misc: str, other: Sequence[tuple[str, str]]) -> str:
+@lru_cache(maxsize=1024)
+def misc_with(misc: str, other: tuple[tuple[str, str], ...]) -> str:
     """Return MISC with a column file's further columns added, since CoNLL-U has no other place."""
     if not other:
         return misc
@@ -89,8 +91,9 @@ def deps_cell(token: Token) -> str:
 def render_words(sentence: Sentence, miscs: Sequence[str]) -> list[str]:
     """Return the row of each word, with `miscs` as their MISC cells."""
     return [
-        word_row(number, token, token.head, token.deprel, deps_cell(token), misc)
-        for number, (token, misc) in enumerate(zip(sentence, miscs, strict=True), start=1)
+        f"{number}\t{t.form}\t{t.lemma}\t{t.upos}\t{t.xpos}\t{t.feats}\t"
+        f"{BLANK if t.head is None else t.head}\t{t.deprel}\t{deps_cell(t)}\t{misc}"
+        for number, (t, misc) in enumerate(zip(sentence, miscs, strict=True), start=1)
     ]
 
 
