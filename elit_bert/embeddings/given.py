@@ -15,9 +15,11 @@ from elit_bert.corpus.sentence import BLANK, Sentence
 GIVEN_INPUT = "given"
 GIVEN_COLUMNS = (*TAG_COLUMNS, "feats")
 
-_HIDDEN_SENTENCES = 0.5  # the share of the training sentences that show nothing
-_WHOLE_SENTENCES = 0.6  # of the others, the share in which every word shows its cells
-_SHOWN_COLUMNS = 0.8  # the chance that such a sentence shows a column at all
+# The share of the training sentences that show some cells. It is small, because they teach less
+# about reading words alone. But a model that rereads its own tags always parses with tags.
+_SHOWING, _SHOWING_IF_REREAD = 0.2, 0.6
+_WHOLE_SENTENCES = 0.7  # of those, the share in which every word shows its cells
+_SHOWN_COLUMNS = 0.85  # the chance that such a sentence shows a column at all
 
 
 class GivenCells:
@@ -27,12 +29,14 @@ class GivenCells:
 
     Args:
         labels: The model's labels. Only the columns that it predicts are read.
+        rereads: Whether the model has `inputs.reread_tags`.
 
     Attributes:
         entries: The name of each place, such as `upos NOUN` or `feats Case=Acc`.
     """
 
-    def __init__(self, labels: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, labels: Mapping[str, Sequence[str]], rereads: bool = False) -> None:
+        self._showing = _SHOWING_IF_REREAD if rereads else _SHOWING
         self._columns = [column for column in GIVEN_COLUMNS if column in labels]
         found = {e for c in self._columns for label in labels[c] for e in _entries(c, label)}
         self.entries = sorted(found) or [BLANK]  # MXNet has no empty arrays.
@@ -61,7 +65,7 @@ class GivenCells:
         """Yield the columns that a sentence shows, each with the words that show it."""
         if random is None:
             yield from ((column, range(length)) for column in self._columns)
-        elif random.random() >= _HIDDEN_SENTENCES:
+        elif random.random() < self._showing:
             share = 1 if random.random() < _WHOLE_SENTENCES else random.random()
             words = np.flatnonzero(random.random(length) < share).tolist()
             yield from ((c, words) for c in self._columns if random.random() < _SHOWN_COLUMNS)

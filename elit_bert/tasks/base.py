@@ -176,7 +176,8 @@ class NetworkTask(Task):
 
     def given_cells(self, config: Config, labels: Vocabularies) -> GivenCells | None:
         """Return the reader of the tags and features that are given, if the model has one."""
-        return GivenCells(labels) if config.inputs.given_size else None
+        inputs = config.inputs
+        return GivenCells(labels, inputs.reread_tags) if inputs.given_size else None
 
     def uses_tagging_layer(self, config: Config, labels: Vocabularies) -> bool:
         """Say whether the `WordHead`s read a hidden layer of their own, after the BiLSTM."""
