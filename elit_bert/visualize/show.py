@@ -31,13 +31,6 @@ Numbers: TypeAlias = int | list[int] | tuple[int, int | None] | str
 _Range: TypeAlias = tuple[int, int | None]  # the first and the last number; None is the end
 
 
-def select_sentences(
-    sentences: Iterable[Sentence], first: int, last: int | None
-) -> Iterator[Sentence]:
-    """Yield the sentences from `first` to `last`, counted from 1."""
-    return (sentence for _, sentence in choose_sentences(sentences, (first, last), None))
-
-
 def choose_sentences(
     sentences: Iterable[Sentence], numbers: Numbers | None, ids: str | Sequence[str] | None
 ) -> Iterator[tuple[int, Sentence]]:

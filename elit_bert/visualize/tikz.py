@@ -9,6 +9,7 @@ from elit_bert.visualize.geometry import COLOURS, LEVEL, WORD_SIZE, Drawing, Tex
 from elit_bert.visualize.layout import Picture
 
 _POINTS = 10 / WORD_SIZE  # for each pixel, so that the words have LaTeX's usual size
+_ROOT_START = 7  # points
 _COLOUR_NAMES = {COLOURS["wrong"]: "red!70!black", COLOURS["missed"]: "blue!70!black"}
 _ESCAPES = str.maketrans(
     {
@@ -54,7 +55,10 @@ def _lines(drawing: Drawing) -> Iterator[str]:
         yield "    " + "".join(cells)
     yield r"  \end{deptext}"
     for arc in drawing.arcs:
-        options = [f"edge height={abs(arc.level) * LEVEL * _POINTS:.0f}pt"]
+        height = abs(arc.level) * LEVEL * _POINTS
+        # A root's arc is four units long, and begins at the middle of its word.
+        root = f"edge unit distance={(height + _ROOT_START) / 4:.1f}pt"
+        options = [f"edge height={height:.0f}pt" if arc.head else root]
         options += ["edge below"] * (arc.level < 0)
         if colour := _COLOUR_NAMES.get(arc.label.colour):
             dashes = ", dashed" * (arc.mark == "missed")
