@@ -1,0 +1,1 @@
+"""The HTTP server of `elit-bert serve`, and its page."""
