@@ -29,6 +29,7 @@ from elit_bert.data.api import check_data, prepare_data
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.reproduce.api import compare, list_data
 from elit_bert.reproduce.api import reproduce as run_experiments
+from elit_bert.serve.api import run_server
 from elit_bert.version import __version__
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ __all__ = [
     "prepare_data",
     "read",
     "run_experiments",
+    "run_server",
     "show",
     "to_pandas",
     "to_spacy",

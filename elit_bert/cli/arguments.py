@@ -23,6 +23,7 @@ from elit_bert.inference.runtimes import RUNTIMES
 from elit_bert.reproduce.api import COMPARED_TASKS
 from elit_bert.scoring.evaluation import BREAKDOWNS
 from elit_bert.scoring.scorers import SCORERS
+from elit_bert.serve.api import HOST, MAX_MEGABYTES, MAX_REQUESTS, PORT, run_server
 from elit_bert.tasks.catalog import TRAINABLE
 from elit_bert.version import __version__
 from elit_bert.visualize.layout import ROWS
@@ -108,6 +109,8 @@ def build_parser() -> ArgumentParser:
     text = "Score a system's output against gold annotation, as the official scorers do."
     _evaluate(command("evaluate", commands.evaluate, text))
     _show(command("show", api.show, "Draw trees and graphs in the terminal, or as figures."))
+    text = "Serve a page for trying the models, UDPipe's REST interface, and a JSON route."
+    _serve(command("serve", run_server, text))
     _convert(command("convert", api.convert, "Rewrite a corpus in another format."))
     text = "Compute BERT's or Flair's embeddings of a corpus, and cache them for training."
     _embed(command("embed", commands.embed, text))
@@ -265,6 +268,25 @@ def _show(add: _Flags) -> None:
     add("--to", "kind of drawing (default: by OUT's extension, or else text)", choices=DRAWINGS)
     add("--force", "allow OUT to replace an input file")
     _input(add)
+
+
+def _serve(add: _Flags) -> None:
+    text = (
+        "model or pipeline to serve; repeat it to offer several, of which the first is the default "
+        "(default: the included ones that download nothing)"
+    )
+    add("--model MODEL", text, action="append", dest="models")
+    add("--host H", f"address to listen on (default: {HOST}, only this machine)", default=HOST)
+    add("--port N", f"port; 0 takes any free one (default: {PORT})", type=int, default=PORT)
+    text = "let the pages of this site call the server, such as https://example.org; repeatable"
+    add("--allow-origin URL", text, action="append", default=[])
+    limit = add.group("limits")
+    text = f"maximum size of a request (default: {MAX_MEGABYTES})"
+    limit("--max-megabytes N", text, type=float, default=MAX_MEGABYTES)
+    text = f"maximum requests that run or wait; the rest get a 503 (default: {MAX_REQUESTS})"
+    limit("--max-requests N", text, type=int, default=MAX_REQUESTS)
+    limit("--max-words N", _MAX_WORDS, type=int)
+    _hardware(add)("--int8", _INT8)
 
 
 def _convert(add: _Flags) -> None:
