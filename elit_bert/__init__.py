@@ -26,6 +26,7 @@ from elit_bert.console import escape_logs
 from elit_bert.corpus.adapters import to_pandas, to_spacy
 from elit_bert.corpus.sentence import Edge, Sentence, Span, Token
 from elit_bert.data.api import check_data, prepare_data
+from elit_bert.data.review import review_cells, review_sentences
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.reproduce.api import compare, list_data
 from elit_bert.reproduce.api import reproduce as run_experiments
@@ -61,6 +62,8 @@ __all__ = [
     "predict_to",
     "prepare_data",
     "read",
+    "review_cells",
+    "review_sentences",
     "run_experiments",
     "run_server",
     "show",

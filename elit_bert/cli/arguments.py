@@ -17,6 +17,7 @@ from elit_bert.corpus.limits import MAX_TAGGED_WORDS, MAX_WORDS, ON_ERROR
 from elit_bert.corpus.raw_text import LINES
 from elit_bert.data.api import prepare_data
 from elit_bert.data.licensed import RELEASES
+from elit_bert.data.review import FOLDS, TOP
 from elit_bert.embeddings.bert.families import POOLINGS
 from elit_bert.errors import InputError
 from elit_bert.inference.runtimes import RUNTIMES
@@ -108,6 +109,8 @@ def build_parser() -> ArgumentParser:
     _predict(command("predict", commands.predict, text))
     text = "Score a system's output against gold annotation, as the official scorers do."
     _evaluate(command("evaluate", commands.evaluate, text))
+    text = "Rank sentences to annotate next (with --model), or a treebank's likely errors."
+    _review(command("review", commands.review, text))
     _show(command("show", api.show, "Draw trees and graphs in the terminal, or as figures."))
     text = "Serve a page for trying the models, UDPipe's REST interface, and a JSON route."
     _serve(command("serve", run_server, text))
@@ -118,7 +121,7 @@ def build_parser() -> ArgumentParser:
     _reproduce(command("reproduce", commands.reproduce, text))
     text = "Train models with and without BERT on your corpus, and compare them. It can resume."
     _compare(command("compare", commands.compare, text))
-    text = "Write a model's networks as ONNX files, or let an older model load without MXNet."
+    text = "Pack a model into one zip file, or write its networks as ONNX files."
     _export(command("export", commands.export, text))
     add = command("doctor", commands.doctor, "Check the installation, and say how to fix problems.")
     add("--gpu", "also run every network on the GPU, and compare its values with the CPU's")
@@ -148,19 +151,50 @@ def _train(add: _Flags) -> None:
     add("--seed N", "random seed (default: the preset's)", type=int)
     add("--force", "replace another model in --out")
     _training(add)
+    _teacher(add)
+    _hardware(add, "; to train on several GPUs, gpu:0,gpu:1")
+
+
+def _teacher(add: _Flags) -> None:
     silver = add.group("learning from a teacher")
     text = "model that labels --text as silver data; repeat it to run several in order"
     silver("--teacher MODEL", text, action="append")
     silver("--text FILE|DIR", "raw text for --teacher to label", **_SEVERAL)
     text = "sentences to leave out of --text, like --dev (default: the test files beside --train)"
     silver("--test FILE", text, **_SEVERAL)
-    _hardware(add, "; to train on several GPUs, gpu:0,gpu:1")
+
+
+def _review(command: _Flags) -> None:
+    command("source FILE", "text to annotate with --model, or else the treebank to check")
+    text = f"how many to list (default: {TOP}, and with --json all), and to write with -o"
+    command("--top N", text, type=int)
+    command("--json", "print one JSON object on each line")
+    command("--force", "allow -o to replace a file; without --model, train the folds again")
+
+    add = command.group("sentences that a model is least sure of")
+    text = "model, as for predict; repeat it to run several in order"
+    add("--model MODEL", text, action="append", dest="models")
+    add("-o --output OUT", "write the first sentences, annotated, as a draft to correct")
+    add("--keep-existing", "fill only empty (_) cells, and use the given ones")
+    add("--lines", "what one line of raw text is, as for predict", choices=LINES)
+
+    add = command.group("likely errors, by cross-validation (without --model)")
+    add("--folds K", f"number of folds, each with a joint model (default: {FOLDS})", type=int)
+    add("--train FILE", "more data that every fold learns from", **_SEVERAL)
+    add("--dev FILE", "development data, to pick the best epoch (default: held out)")
+    add("--out DIR", "folder for the folds' models (default: in the cache)")
+    add("--seed N", "random seed (default: the preset's)", type=int)
+    _training(command)
+    _teacher(command)
+    _hardware(command)
 
 
 def _compare(add: _Flags) -> None:
     add("task TASK", f"what to train: {', '.join(COMPARED_TASKS)}", choices=COMPARED_TASKS)
     _training_data(add)
-    add("--test FILE", "test data; each file is scored separately", required=True, **_SEVERAL)
+    either = _Flags(add.container.add_mutually_exclusive_group(required=True))
+    either("--test FILE", "test data; each file is scored separately", **_SEVERAL)
+    either("--folds K", "instead, cross-validate on --train in K folds", type=int)
     add("--out DIR", "folder for the report, the results and the models", required=True)
     text = "train each model with these random seeds (default: 1 2 3)"
     add("--seeds --seed N", text, type=_parse_seeds, default=[], **_SEVERAL)
@@ -207,8 +241,8 @@ def _predict(command: _Flags) -> None:
 
     add = command.group("models")
     text = (
-        "folder of a model or pipeline, or the included english (the default) or english-fast; "
-        "repeat it to run several in order"
+        "folder or zip of a model or pipeline, or the included english (the default) or "
+        "english-fast; repeat it to run several in order"
     )
     add("--model MODEL", text, action="append", dest="models")
     add("--bert NAME|DIR", _MOVED_BERT)
@@ -315,8 +349,13 @@ def _embed(add: _Flags) -> None:
 
 
 def _export(add: _Flags) -> None:
-    add("model MODEL", "folder of a single model")
-    add("-o --out DIR", "folder for standalone ONNX files (default: add the graphs to MODEL)")
+    add("model MODEL", "folder of a single model; for a zip, also a pipeline")
+    text = (
+        "zip file that --model opens, or a folder for standalone ONNX files (default: add the "
+        "graphs to MODEL, so that an older model loads without MXNet)"
+    )
+    add("-o --out FILE.zip|DIR", text)
+    add("--with-transformer", "put the transformer into the zip too, so that it opens offline")
     add("--bert NAME|DIR", _MOVED_BERT)
     add("--force", "replace an earlier export in --out")
 

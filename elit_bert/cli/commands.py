@@ -14,6 +14,7 @@ from typing import Any
 from elit_bert import api
 from elit_bert.console import visible
 from elit_bert.data import api as data
+from elit_bert.data import review as reviews
 from elit_bert.errors import ElitBertError, InputError
 from elit_bert.parallel.threads import rare_collections
 from elit_bert.reproduce import api as studies
@@ -24,6 +25,8 @@ _NOT_FOR_CHARLM = (
     *("init", "teacher", "text", "test", "bert", "language", "fine_tune", "int8", "vectors"),
     *("flair", "skip_invalid"),
 )
+_WITH_MODEL = {"output", "keep_existing", "lines"}  # of `review`
+_FOR_ANY_REVIEW = {"force", "bert", "int8", "format", "encoding", "max_words", "device", "threads"}
 _print_now = partial(print, flush=True)
 
 
@@ -50,6 +53,34 @@ def evaluate(json: bool, **options: Any) -> None:
     """Print the scores as tables, or as JSON."""
     scores = api.evaluate(**options)
     print(dumps(scores) if json else _format_scores(scores))
+
+
+def review(
+    source: str, models: list[str] | None, top: int | None, json: bool, **options: Any
+) -> None:
+    """Print the sentences that a model is least sure of, or a treebank's likely errors."""
+    given = {name: value for name, value in options.items() if value or type(value) is int}
+    if given.get("preset") == "fast":
+        del given["preset"]
+    unfit = given.keys() - _FOR_ANY_REVIEW - _WITH_MODEL if models else given.keys() & _WITH_MODEL
+    if unfit:
+        flag = min(unfit).replace("_", "-").replace("settings", "set")
+        raise InputError(f"review takes --{flag} only {'without' if models else 'with'} --model")
+    if json and options["output"] == "-":
+        raise InputError("--json and the draft cannot both go to standard output; give -o a file")
+    top = reviews.TOP if top is None and not json else top
+    found: Any
+    if models:
+        found = reviews.review_sentences(source, models, top=top, **given)
+    else:
+        found = reviews.review_cells(source, top=top, **given)
+    if json:
+        for finding in found:
+            print(dumps(reviews.as_record(finding)))
+    elif not found:
+        log.info("the models agree with every cell")
+    elif options["output"] != "-":
+        print(reviews.as_table(found))
 
 
 def embed(**options: Any) -> None:

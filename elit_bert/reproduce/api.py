@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from elit_bert import api
+from elit_bert.api.training import chosen_settings
 from elit_bert.corpus.reading import PathLike, Reader, Source
 from elit_bert.errors import InputError
 from elit_bert.inference.runtimes import require_mxnet
@@ -87,7 +88,8 @@ def compare(
     train: Source,
     out: PathLike,
     *,
-    test: Source,
+    test: Source | None = None,
+    folds: int | None = None,
     dev: Source | None = None,
     seeds: Sequence[int] = DEFAULT_SEEDS,
     variants: Mapping[str, Mapping[str, Any]] | None = None,
@@ -124,6 +126,8 @@ def compare(
         train: The training data: files, or sentences.
         out: The folder for the models, the results and the report.
         test: The test data. Each file is scored on its own.
+        folds: In place of `test`, cross-validate: each run trains so many models, and each of them
+            predicts the part of `train` that it did not learn from.
         dev: The data that chooses the best weights. By default, a part of `train` is held out.
         seeds: The seeds of every row. A verdict needs three.
         variants: Settings by the name of a row. A default row's name changes that row, and any
@@ -160,6 +164,8 @@ def compare(
     set_threads(threads)
     if task not in COMPARED_TASKS:
         raise InputError(f"compare takes one of {', '.join(COMPARED_TASKS)}, not {task!r}")
+    if (test is None) == (folds is None):
+        raise InputError("compare needs either --test or --folds")
     if not seeds or not all(isinstance(seed, int) and seed >= 0 for seed in seeds):
         raise InputError(f"seeds are whole numbers, such as 1, 2, 3, not {seeds!r}")
     from elit_bert.models.folder import initial_model
@@ -184,6 +190,7 @@ def compare(
         shared = shared.updated({"inputs.bert": "auto"})
     from elit_bert.parallel.workers import open_cluster
     from elit_bert.reproduce.comparison import ComparisonRunner, Plan, plan_models, read_splits
+    from elit_bert.reproduce.comparison_folds import CrossValidationRunner
     from elit_bert.reproduce.comparison_report import claim_folder, run_comparison
     from elit_bert.tasks.catalog import find_task
     from elit_bert.training.preparation import training_limits
@@ -191,10 +198,11 @@ def compare(
     kind, reader = find_task(task), Reader(format, encoding)
     limits_for = partial(training_limits, task, shared, max_words=max_words)
     splits = read_splits(kind, train, dev, test, reader, limits_for, skip_invalid)
-    models = plan_models(kind, shared, variants or {}, splits, earlier)
-    plan = Plan(splits, models, tuple(dict.fromkeys(seeds)), earlier, max_words)
+    chosen = chosen_settings(config, settings)
+    models = plan_models(kind, shared, variants or {}, splits, earlier, chosen)
+    plan = Plan(splits, models, tuple(dict.fromkeys(seeds)), earlier, max_words, folds)
+    runner = (ComparisonRunner if folds is None else CrossValidationRunner)(plan, Path(out), device)
     claim_folder(Path(out), force)
-    runner = ComparisonRunner(plan, Path(out), device)
     with open_cluster(scheduler, workers, threads) as cluster:
         return run_comparison(runner, cluster, force, show)
 
