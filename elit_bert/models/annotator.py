@@ -22,7 +22,7 @@ from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.errors import InputError
 from elit_bert.models.language import LanguageCheck
 from elit_bert.parallel.processes import Shard
-from elit_bert.parallel.threads import releasing
+from elit_bert.parallel.threads import rare_collections, releasing
 
 log = logging.getLogger(__name__)
 
@@ -247,6 +247,7 @@ def segment_block(annotator: Annotator, options: Options, block: list[Item]) -> 
     return sentences
 
 
+@rare_collections()
 def annotate_block(annotator: Annotator, options: Options, block: list[Item]) -> list[Sentence]:
     """Segment and annotate a block. With both in one step, a worker is sent each word only once."""
     sentences = segment_block(annotator, options, block)

@@ -102,13 +102,19 @@ def thread_count() -> int:
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Collect garbage less often within the block, which saves a small model 7% of its time."""
+    """Collect garbage less often within the block, which saves a small model a tenth of its time.
+
+    Blocks may nest, or overlap in several threads: only the first one changes anything.
+    """
     usual = gc.get_threshold()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    is_first = 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS
+    if is_first:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        if is_first:
+            gc.set_threshold(*usual)
 
 
 def release_memory() -> None:
