@@ -5,8 +5,8 @@ from functools import partial
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features, span_columns
-from elit_bert.corpus.span_labels import closest_scheme
+from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features
+from elit_bert.corpus.span_labels import closest_scheme, label_fault
 from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
@@ -21,7 +21,7 @@ from elit_bert.tasks.base import (
 )
 from elit_bert.tasks.graph import FAST_GRAPH, GraphHead, GraphTask
 from elit_bert.tasks.lemmas import LemmaHead
-from elit_bert.tasks.spans import SpanHead, SpansTask, has_only_spans, span_types
+from elit_bert.tasks.spans import SpanHead, has_only_spans, span_types
 from elit_bert.tasks.tagger import TaggerTask
 from elit_bert.tasks.tree import SEVERAL_ROOTS, ArcLabels, TreeHead, TreeTask
 
@@ -91,15 +91,9 @@ class JointTask(NetworkTask):
             raise InputError(f"head.columns is {asked}, but {source} has no {COLUMN_NAMES[asked]}")
         if not (tags or settled["head.tree"] or settled["head.graph"]):
             raise InputError(f"cannot train a joint model: {source} has no tags, trees or graphs")
-        spans = _span_types(config, sentences)
-        if config.head.spans is True and not spans:
-            raise InputError(f"head.spans is true, but {source} has no entities or chunks")
-        if spans and config.head.scheme == "auto":
-            labels = (sentence.span_labels(column) for column in spans for sentence in sentences)
-            settled["head.scheme"] = closest_scheme(labels)
         both = asked == "all" and len(tags) > 1
         settled["head.columns"] = "all" if both else tags[-1] if tags else "none"
-        config = config.updated(settled)
+        config = _fit_to_spans(config.updated(settled), sentences, source)
         if not config.head.graph:
             return config
         return GraphTask().fit_config(config, [s for s in sentences if s.has_graph], source)
@@ -182,8 +176,24 @@ class JointTask(NetworkTask):
         return any(token.has(column) for column in columns for s in sentences for token in s)
 
     def fault(self, sentence: Sentence) -> str | None:
-        has_spans = not sentence.has_unnamed_column and span_columns([sentence])
-        return TreeTask().fault(sentence) or (SpansTask().fault(sentence) if has_spans else None)
+        return TreeTask().fault(sentence)
+
+
+def _fit_to_spans(config: Config, sentences: Sequence[Sentence], source: str) -> Config:
+    """Check the labels of the spans to learn, and decide their scheme."""
+    if not (columns := _span_types(config, sentences)):
+        if config.head.spans is True:
+            raise InputError(f"head.spans is true, but {source} has no entities or chunks")
+        return config
+    labelled = [(s, s.span_labels(column)) for s in sentences for column in columns]
+    for sentence, labels in labelled:
+        if not sentence.has_unnamed_column and (fault := label_fault(labels)):
+            raise InputError(
+                f"{sentence.describe()} cannot be trained on: {fault}, or set head.spans=false"
+            )
+    if config.head.scheme != "auto":
+        return config
+    return config.updated({"head.scheme": closest_scheme(labels for _, labels in labelled)})
 
 
 def _span_types(config: Config, sentences: Sequence[Sentence]) -> Vocabularies:
