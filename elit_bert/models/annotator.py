@@ -158,8 +158,9 @@ class Annotator(ABC):
                 and 100,000 for a tagger.
             on_error: What to do with a sentence that is too long. `"stop"` raises `InputError`;
                 `"pass"` yields it without annotation, with a comment that says why.
-            lines: What one line of raw text is: `"sentence"`, `"paragraph"`, `"document"`, or by
-                default `"wrapped"`, where blank lines separate paragraphs.
+            lines: What one line of raw text is: `"sentence"`, `"paragraph"`, `"document"`, or
+                `"wrapped"`, where only blank lines separate paragraphs. The default, `"auto"`,
+                tells wrapped lines from headings, list items and paragraphs.
             dictionary: Terms and names that the segmenter keeps whole: a file with one on each
                 line, or a list of them. By default, those that `load` was given.
 

@@ -7,6 +7,7 @@ the heads' decoders back to sentences.
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from elit_bert.embeddings.bert.checkpoint import TunedLayers
 from elit_bert.embeddings.features import Example, Featurizer, required_columns
 from elit_bert.errors import InputError
 from elit_bert.models.annotator import Options
+from elit_bert.models.calibration import calibrating
 from elit_bert.models.folder import Description
 from elit_bert.models.model import Model
 from elit_bert.models.runtime import EncoderArchitecture, Networks, Runtime
@@ -84,7 +86,8 @@ class NetworkModel(Model):
 
     def annotate(self, sentences: Sequence[Sentence], options: Options) -> None:
         budget = options.batch_words
-        self.annotate_examples(sentences, self.featurizer.examples(sentences, budget), budget)
+        with calibrating(sentences, self.description.calibration):
+            self.annotate_examples(sentences, self.featurizer.examples(sentences, budget), budget)
 
     def annotate_examples(
         self, sentences: Sequence[Sentence], examples: Sequence[Example], budget: int | None = None
@@ -95,9 +98,9 @@ class NetworkModel(Model):
         lengths = [len(sentence) + 1 for sentence in sentences]
         for batch in group(lengths, budget or _BATCH_WORDS[device]):
             chosen = [sentences[index] for index in batch]
-            inputs = self.featurizer.batch([examples[index] for index in batch], None, chosen)
+            read = partial(self.featurizer.batch, [examples[i] for i in batch], None, chosen)
             # Each is [length, batch, size]. A second one comes from the tagging layer.
-            states = self.networks.run("encoder", **inputs)
+            states = self.networks.run("encoder", **read())
             agreeing = self._agreement.heads if self._agreement else ()
             if self._agreement:
                 scores = [self.networks.run(head.name, states=states[-1])[0] for head in agreeing]
@@ -105,7 +108,10 @@ class NetworkModel(Model):
             for head in self.heads:
                 if isinstance(head, WordHead) and head not in agreeing:
                     self._label_words(head, states[-1], chosen)
-                elif isinstance(head, BiaffineHead):
+            if self.featurizer.given and self.description.config.inputs.reread_tags:
+                states = self.networks.run("encoder", **read())  # Now every tag is given.
+            for head in self.heads:
+                if isinstance(head, BiaffineHead):
                     self._parse(head, states[0], chosen)
 
     def _label_words(
