@@ -14,6 +14,7 @@ import regex
 from elit_bert.config import Config
 from elit_bert.console import progress_bar
 from elit_bert.corpus.columns import COLUMN_NAMES
+from elit_bert.corpus.folders import files_below
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.provenance import filled_columns
 from elit_bert.corpus.raw_text import plain, plain_copy
@@ -35,7 +36,6 @@ _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 _SPLIT_NAME = regex.compile(r"(?i)train|dev|valid")
 _SUBSTRING_LENGTH = 30  # So many letters in a row are seldom shared by chance.
 
-_NOT_TEXT = ("readme", "license", "licence", "copying", "manifest")  # how file names begin
 _SENTENCES_SAMPLED = 100
 
 
@@ -117,13 +117,7 @@ def text_files(names: Sequence[Path], encoding: str | None = None) -> list[Path]
             raise InputError(f"--text {name} does not exist")
         if not (name.is_dir() or name.is_file()):
             raise InputError(f"--text takes files and folders, and {name} is neither")
-        found = sorted(filter(Path.is_file, name.rglob("*"))) if name.is_dir() else []
-        found = [
-            path
-            for path in found
-            if not path.name.lower().startswith(_NOT_TEXT)
-            and not any(part.startswith(".") for part in path.relative_to(name).parts)
-        ]
+        found = list(map(Path, files_below(name))) if name.is_dir() else []
         if corpora := [path for path in found if _is_annotated(path, encoding)]:
             found = [path for path in found if path not in corpora]
             log.warning(

@@ -145,7 +145,9 @@ def test_chunks_are_learned_when_asked_for(file, tmp_path):
         train(source, tmp_path / "model")
     model = train(source, tmp_path / "model", {"head.columns": "chunk"})
     (sentence,) = model.predict([["Show", "Ida", "Ida", "around", "Rome", "."]])
-    assert [span.label for span in sentence.chunks] == ["NP", "NP", "PP"] and not sentence.entities
+    assert [span.label for span in sentence.chunks] == ["NP", "NP", "PP"]
+    with pytest.raises(InputError, match="find no entities; use english"):
+        print(sentence.entities)
 
 
 def test_a_treebank_may_label_only_the_words_in_spans(file, tmp_path):
