@@ -61,3 +61,13 @@ def test_a_long_sentence_is_refused_before_its_block_is_annotated(given, english
 def test_a_model_can_be_called_like_a_pipeline(english):
     words = [["Rain", "fell", "."]]
     assert english.models[-1](words) == english(words)
+
+
+@pytest.mark.parametrize("has_tree", [True, False])
+def test_a_graph_goes_only_with_the_tree_that_the_input_had(has_tree, bert):
+    parser, tagger = load("tree", bert, "onnx"), load("tagger", bert, "onnx")
+    sentence = next(iter(elit_bert.read(DEV)))
+    sentence.clear([] if has_tree else ["head", "deprel"])
+    parsed = elit_bert.Pipeline([*parser.models, *parser.models])([sentence])
+    for (result,) in (parsed, tagger(parsed)):
+        assert any(token.edges for token in result) != has_tree

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from elit_bert.parallel import threads as quota
-from elit_bert.parallel.threads import memory_limit, set_threads, thread_count
+from elit_bert.parallel.threads import memory_limit, rare_collections, set_threads, thread_count
 
 
 @pytest.fixture
@@ -70,3 +71,11 @@ def test_numpy_is_held_to_the_quota_unless_the_user_chooses(container, monkeypat
 def test_the_memory_limit_is_the_tightest_of_the_groups(container, memberships, files, limit):
     container(memberships, files)
     assert memory_limit() == limit
+
+
+def test_the_collectors_setting_comes_back_after_blocks_that_overlap():
+    usual, first, second = gc.get_threshold(), rare_collections(), rare_collections()
+    first.__enter__(), second.__enter__()
+    assert gc.get_threshold() > usual
+    first.__exit__(None, None, None), second.__exit__(None, None, None)
+    assert gc.get_threshold() == usual
