@@ -14,19 +14,24 @@ from elit_bert.corpus.lines import Line
 
 _SAMPLE_LINES, _SAMPLE_LENGTH = 200, 100_000
 # Widths are in columns. Narrower lines that have the same length may have it by chance.
-_NARROW, _WIDEST = 40, 200
+_NARROW, _ORDINARY, _WIDEST = 40, 50, 200
 _NEARLY_FULL = 0.8  # The lines of a PDF are as wide as each other, but not as long.
 
 _CLOSERS = r"""["'”’»“)\]」』）*_]*(?:\[\w{1,3}\])*"""
 _ENDS_SENTENCE = re.compile(rf"[.!?…。！？؟।]{_CLOSERS}$")
-_HAS_FULL_STOP = re.compile(rf"[。।]|\w[.]{_CLOSERS}(?: +[^\sa-z]|$)")
+_HAS_FULL_STOP = re.compile(rf"[。।]|[^\s.][.]{_CLOSERS}(?: +[^\sa-z]|$)")
 _INNER_MARK = re.compile(r"[。，、]| \w[a-z\d]{2,}\. +[A-Z][a-z]* ")  # A heading has none.
 # A hyphen within a word, or an English word that can end nothing.
-_BREAKS_OFF = re.compile(r"(?:\w[-\u2010\xad]|(?:^| )(?:the|an?|of|and|or))$")
-_MAY_BREAK_OFF = re.compile(r"(?:[,;，；、]| (?:in|to|for|from|with|by|at|on|as|that|is|was))$")
+_BREAKS_OFF = re.compile(r"(?:\w[-\u2010\xad]|(?:^| )(?:[Tt]he|an?|of|and|or))$")
+_MAY_BREAK_OFF = re.compile(
+    r"(?:[,;，；、]| (?:in|to|for|from|with|by|at|on|as|than|that|is|was|among|including))$"
+)
+_OPENER = re.compile(r"(?:The|An?|I|We|You|He|She|It|They|This|There|My|What|Why|How|In)\b|[@#]")
 _GREETING = re.compile(r"[\w.]+(?: [\w.]+){0,2},")
 _ITEM = re.compile(
-    r"[•‣⁃◦▪●■□✓]|[-*+–—·] |\(?(?:\d{1,3}(?:\.\d{1,2})*|[A-Za-z]|[ivx]{2,4}|[IVX]{2,4})[.)]{1,2} "
+    r"[•‣⁃◦▪●■□✓]|[-*+–—·] "
+    r"|(?![A-Z]\. [a-z]|[a-z]\. \d)"  # E. coli, p. 12
+    r"\(?(?:\d{1,3}(?:\.\d{1,2})*|[A-Za-z]|[ivx]{2,4}|[IVX]{2,4})[.)]{1,2} "
     r"|[\d一二三四五六七八九十]{1,3}、|（[\d一二三四五六七八九十]{1,3}）"
 )
 # A Markdown heading, a rule or a fence, or a row of a table.
@@ -78,6 +83,8 @@ def _breaks(passage: Sequence[Line]) -> list[_Break]:
             seems_inner = not _ITEM.match(after)
         elif _INNER_MARK.search(before):
             seems_inner = is_wide or width >= _NARROW
+        elif not is_wide and width >= _ORDINARY and reach > len(after):  # too long for a heading
+            seems_inner = not (_OPENER.match(after) or _ITEM.match(after))
         else:  # Without capitals, a heading shows by being far shorter than its text.
             is_caseless = is_wide or (after[0].isalpha() and not after[0].isupper())
             is_heading = _width(after) >= max(_NARROW, 2 * width)
@@ -95,23 +102,27 @@ def _wrapping_margin(passages: Sequence[Sequence[_Break]]) -> int:
     """Return the width at which these passages are wrapped, or 0 if they are not."""
     breaks = [each for passage in passages for each in passage]
     inner = [each for each in breaks if each.seems_inner]
-    if not inner or 5 * len(inner) < len(breaks):
+    next_starts = [each.after[0] for each in breaks if not each.ends_sentence]
+    lower_case = sum(first.isalpha() and not first.isupper() for first in next_starts)
+    if not inner or 5 * len(inner) < len(breaks) or 5 * (lower_case + 1) < 2 * len(next_starts):
         return 0
+    is_mostly_lower = 2 * lower_case > len(next_starts)
     widths = sorted([*(each.width for each in breaks), *(_width(p[-1].after) for p in passages)])
     margin = widths[len(widths) * 9 // 10]
     # Posts are short of full stops, and many begin in lower case.
-    has_stops = any(_HAS_FULL_STOP.search(each.after) for each in breaks)
+    is_stop = _ends_somewhere if margin > _ORDINARY else _HAS_FULL_STOP.search
+    has_stops = any(is_stop(each.after) for each in breaks)
     lower_starts = sum(passage[0].before[0].islower() for passage in passages)
     lower_starts += sum(each.ends_sentence and each.after[0].islower() for each in breaks)
-    if margin <= _WIDEST:
+    if margin <= (_WIDEST if is_mostly_lower else _WIDEST // 2):
         is_exact = sum(each.reach > margin for each in inner) >= 0.9 * len(inner)
-        if is_exact and len(inner) >= 3 and margin > 1.25 * _NARROW:
+        if is_exact and len(inner) >= 3 and margin > _ORDINARY:
             return margin
         if 2 * sum(each.reach >= _NEARLY_FULL * margin for each in inner) >= len(inner):
             return margin if has_stops and 4 * lower_starts < len(inner) else 0
     # The lines are ragged, as where a writer begins a line for each clause.
     has_case = any(each.after[0].islower() for each in inner)
-    is_prose = len(breaks) == 1 or (has_case and margin >= _NARROW)
+    is_prose = (len(breaks) == 1 or (has_case and margin >= _NARROW)) and is_mostly_lower
     return margin if is_prose and has_stops and 20 * lower_starts < len(inner) else 0
 
 

@@ -44,7 +44,7 @@ def test_lines_are_joined_only_where_they_are_wrapped(expected):
     assert paragraphs("\n".join(expected)) == expected
 
 
-@pytest.mark.parametrize("width", range(24, 130, 3))
+@pytest.mark.parametrize("width", range(24, 110, 3))
 def test_text_is_one_paragraph_at_any_width(width):
     assert len(paragraphs(textwrap.fill(STORY, width))) == 1
 

@@ -12,6 +12,7 @@ from tests.support import TEST
     ("typed", "expected"),
     [
         *[("n’t", "n't"), ("nʼt", "n't"), ("„", '"'), ("cafe\u0301", "café")],
+        *[("oﬃce", "office"), ("n´t", "n't")],
         *[("\ufeffThe", "The"), ("co\u00adop\u200b", "coop"), ("\u202bdo\u200cg\u200d", "dog")],
         *[(same, same) for same in ("می\u200cروم", "👩\u200d🔬", "❤\ufe0f", "\u200b", "ന്\u200d")],
     ],
