@@ -58,7 +58,7 @@ class Options:
     shard: str | None = None
     # How to load the models, and where to run them.
     bert: PathLike | None = None
-    int8: bool = False
+    int8: bool | None = None
     runtime: str = "auto"
     device: str = "auto"
     threads: int | None = None
