@@ -3,7 +3,14 @@
 Each flag is stored under the name of the keyword argument that it sets in the Python interface.
 """
 
-from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import (
+    Action,
+    ArgumentError,
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    Namespace,
+)
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -33,6 +40,7 @@ from elit_bert.visualize.show import DRAWINGS
 _SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _MOVED_BERT = "the model's transformer, if it has moved since training"
 _INT8 = "quantize the transformer to 8 bits: faster, a little less accurate, and only on a CPU"
+_INT8_OR_NOT = f"{_INT8} (default: as the model says)"
 _FLAIR = "Flair's forward and backward character language models"
 _MAX_WORDS = (
     f"maximum words in a sentence (default: {MAX_WORDS} for a parser, {MAX_TAGGED_WORDS} for a "
@@ -246,7 +254,7 @@ def _predict(command: _Flags) -> None:
     )
     add("--model MODEL", text, action="append", dest="models")
     add("--bert NAME|DIR", _MOVED_BERT)
-    add("--int8", _INT8)
+    add("--int8", _INT8_OR_NOT, action=BooleanOptionalAction)
     add("--beam N", "beam width of a transition parser; 1 is greedy (default: its own)", type=int)
     add("--keep-existing", "fill only empty (_) cells, and build the tree around the given heads")
 
@@ -320,7 +328,7 @@ def _serve(add: _Flags) -> None:
     text = f"maximum requests that run or wait; the rest get a 503 (default: {MAX_REQUESTS})"
     limit("--max-requests N", text, type=int, default=MAX_REQUESTS)
     limit("--max-words N", _MAX_WORDS, type=int)
-    _hardware(add)("--int8", _INT8)
+    _hardware(add)("--int8", _INT8_OR_NOT, action=BooleanOptionalAction)
 
 
 def _convert(add: _Flags) -> None:
