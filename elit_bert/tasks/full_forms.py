@@ -11,7 +11,6 @@ import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,7 +95,7 @@ def collect_paradigms(entries: Iterable[FullForm]) -> list[tuple[Paradigm, str]]
         lemma = written.lower()
         casings = ("lower", "capital", "upper", "keep")
         casing = next(c for c in casings if c == "keep" or CASINGS[c](written) == written)
-        size = len(commonprefix([lemma[:_LONGEST_STEM], *(form for form, _ in forms)]))
+        size = shared_length(lemma[:_LONGEST_STEM], *(form for form, _ in forms))
         rows_of[lemma[:size]] |= {(form[size:], lemma[size:], tag, casing) for form, tag in forms}
     stems_of = defaultdict(list)
     for stem, rows in sorted(rows_of.items()):
@@ -108,6 +107,12 @@ def collect_paradigms(entries: Iterable[FullForm]) -> list[tuple[Paradigm, str]]
             paradigm.setdefault(ending, []).append(analysis)
         paradigms.append((paradigm, "\n".join(stems)))
     return paradigms
+
+
+def shared_length(*words: str) -> int:
+    """Return the length of the beginning that all the words share."""
+    first, last = min(words), max(words)
+    return next((n for n, letter in enumerate(first) if letter != last[n]), len(first))
 
 
 class FullForms:

@@ -11,7 +11,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from os.path import commonprefix
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from elit_bert.tasks.full_forms import (
     FullForms,
     collect_paradigms,
     packed,
+    shared_length,
     unpacked,
 )
 from elit_bert.tasks.lemma_lexicon import (
@@ -247,7 +247,7 @@ class LemmaEvidence:
         return list({lemma: None for fit, lemma in fits if fit > least})
 
     def _weigh(self, guesses: Mapping[str, float], listed: Sequence[str]) -> dict[str, float]:
-        """Return the probabilities of the `listed` lemmas by the guesses, or else of the guesses."""
+        """Turn guesses into probabilities: of the `listed` lemmas, if there are any."""
         weights, best = dict.fromkeys(listed, 1e-6), max(guesses.values())
         for guess, score in guesses.items():
             lemma = guess.lower()
@@ -307,5 +307,5 @@ def _recased(lemma: str, casing: str, form: str) -> str:
     lowered = without_added_dots(form, form.lower())
     if (lemma := without_added_dots(form, lemma)) == lowered:
         return form
-    size = len(commonprefix([lemma, lowered]))
+    size = shared_length(lemma, lowered)
     return form[:size] + lemma[size:]

@@ -89,6 +89,7 @@ def _stored_labels(
             rare.append(reading)
     labels[LEXICON] = stored_entries(spelled, rare, left_out)
     labels[RARE_FORMS] = rare_form_statistics(spelled, rare)
+    labels[EVIDENCE] = []  # `--lexicon`, `--text` and `--init` add to it.
     return labels
 
 

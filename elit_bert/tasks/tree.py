@@ -1,13 +1,14 @@
 """Dependency tree parsing: each word chooses one head (He and Choi, section 3.4).
 
-Here are the presets, the targets, and the decoder, which finds the maximum spanning tree. The graph
-parser shares the presets and `BiaffineHead`. The network is in `gluon/biaffine_tree.py`.
+Here are the presets, the targets and the decoder, whose searches are in `spanning_tree.py` and
+`single_relations.py`. The graph parser shares the presets and `BiaffineHead`. The network is in
+`gluon/biaffine_tree.py`.
 """
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,12 @@ from elit_bert.tasks.base import (
     rounded,
     softmax,
 )
+from elit_bert.tasks.single_relations import (
+    SINGLE_RELATIONS,
+    SingleRelations,
+    collect_single_relations,
+)
+from elit_bert.tasks.spanning_tree import best_trees
 
 # He and Choi, Table 16. docs/fidelity.md gives the source of what the table leaves out.
 PAPER_PARSER: Settings = {
@@ -79,6 +86,7 @@ FAST_PARSER: Settings = FAST | {
     "head.arc_size": 256,
     "head.label_size": 64,
     "head.dropout": 0.1,
+    "head.single_relations": True,
 }
 
 _PAPER_TREE = PAPER_PARSER | {"training.scorer": "conllx"}
@@ -96,7 +104,7 @@ class TreeTask(NetworkTask):
     reads = (
         *NetworkTask.reads,
         *("head.arc_size", "head.label_size", "head.label_product", "head.dropout"),
-        *("head.child_size", "head.split_subtypes", "head.distances"),
+        *("head.child_size", "head.split_subtypes", "head.distances", "head.single_relations"),
     )
     uses_root = True
 
@@ -113,11 +121,14 @@ class TreeTask(NetworkTask):
         labels = ArcLabels.collect(arcs)._asdict()
         if any(sum(token.head == 0 for token in sentence) > 1 for sentence in sentences):
             labels[SEVERAL_ROOTS] = []
+        if config.head.single_relations:
+            labels[SINGLE_RELATIONS] = collect_single_relations(sentences)
         return labels
 
     def heads(self, config: Config, labels: Vocabularies) -> list[Head]:
         arc_labels = ArcLabels(*(labels[kind] for kind in ArcLabels._fields))
-        return [TreeHead(arc_labels, config.head, SEVERAL_ROOTS in labels)]
+        single = labels.get(SINGLE_RELATIONS, ())
+        return [TreeHead(arc_labels, config.head, SEVERAL_ROOTS in labels, single)]
 
     def metrics(self, labels: Vocabularies) -> list[str]:
         return ["las"]
@@ -132,6 +143,9 @@ class Arc(NamedTuple):
     row: int  # the sentence's place in the batch
     dependent: int
     head: int  # Position 0 is the root.
+
+
+Arcs = Sequence[Arc] | np.ndarray  # An array is [arcs, 3], with the fields of `Arc`.
 
 
 class LabelledArc(NamedTuple):
@@ -185,33 +199,45 @@ class BiaffineHead(Head):
         return targets
 
     @abstractmethod
-    def choose_arcs(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> list[Arc]:
+    def choose_arcs(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> Arcs:
         """Return the best arcs that agree with the given ones."""
         # scores: [batch, dependent, head]
 
-    def choose_labels(self, scores: np.ndarray, arcs: Sequence[Arc]) -> list[LabelledArc]:
-        """Give each arc its best label among those that its kind of head had in training."""
+    def choose_labels(self, scores: np.ndarray, arcs: Any) -> list[Any]:
+        """Return what `write` needs to label some of the arcs: by default, their `LabelledArc`s."""
         # scores: [arcs, labels]
-        allowed = self._allowed[[int(arc.head > 0) for arc in arcs]]
-        chances = softmax(np.where(allowed, scores, -np.inf))
+        chances = softmax(self._possible_labels(scores, arcs))
         labels = [self.labels[index] for index in chances.argmax(axis=1).tolist()]
         return list(map(LabelledArc, arcs, labels, chances.max(axis=1).tolist()))
 
+    def _possible_labels(self, scores: np.ndarray, arcs: Arcs) -> np.ndarray:
+        """Rule out the labels that an arc's kind of head never had in training."""
+        # scores: [arcs, labels]
+        return np.where(self._allowed[np.sign(_as_array(arcs)[:, 2])], scores, -np.inf)
+
     @abstractmethod
-    def write(
-        self, arcs: Sequence[LabelledArc], scores: np.ndarray, sentences: Sequence[Sentence]
-    ) -> None:
-        """Write the arcs into the cells that are empty. `scores` are those of `choose_arcs`."""
+    def write(self, arcs: Sequence[Any], scores: np.ndarray, sentences: Sequence[Sentence]) -> None:
+        """Fill the empty cells from all that `choose_labels` returned, and the arcs' `scores`."""
 
 
 class TreeHead(BiaffineHead):
-    """Gives each word one head, so that the sentence is a tree."""
+    """Gives each word one head, so that the sentence is a tree.
+
+    `single_relations` are those that `collect_single_relations` found.
+    """
 
     name, columns = "tree", ("head", "deprel")
 
-    def __init__(self, labels: ArcLabels, config: HeadConfig, several_roots: bool = False) -> None:
+    def __init__(
+        self,
+        labels: ArcLabels,
+        config: HeadConfig,
+        several_roots: bool = False,
+        single_relations: Sequence[str] = (),
+    ) -> None:
         super().__init__(labels, config)
         self.several_roots = several_roots
+        self._single = SingleRelations(single_relations, self.labels)
 
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         """Return the padding's scores, the gold heads and their weights, then the label targets."""
@@ -227,34 +253,56 @@ class TreeHead(BiaffineHead):
                     gold.append((Arc(row, word, token.head), token.deprel))
         return [padding, heads, mean_weights(known), *self.label_targets(gold, *shape)]
 
-    def choose_arcs(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> list[Arc]:
-        arcs = []
+    def choose_arcs(self, scores: np.ndarray, sentences: Sequence[Sentence]) -> np.ndarray:
+        scores, lengths = scores.copy(), np.array(list(map(len, sentences)))
         for row, sentence in enumerate(sentences):
-            size = len(sentence) + 1
-            own = scores[row, :size, :size].copy()
-            self._favour_given(own, sentence)
-            heads = best_tree(own, self.several_roots)
-            arcs += [Arc(row, word, head) for word, head in enumerate(heads, start=1)]
-        return arcs
+            self._favour_given(scores[row], sentence)
+        heads = best_trees(scores, lengths, self.several_roots)  # [batch, dependent]
+        rows, before = np.nonzero(np.arange(scores.shape[1]) < lengths[:, None])  # each [words]
+        return np.stack([rows, before + 1, heads[rows, before + 1]], axis=1).astype(np.int32)
+
+    def choose_labels(self, scores: np.ndarray, arcs: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        """Keep the arcs with their scores, since a label also depends on those of its siblings."""
+        return [(arcs, self._possible_labels(scores, arcs))]
 
     def write(
-        self, arcs: Sequence[LabelledArc], scores: np.ndarray, sentences: Sequence[Sentence]
+        self,
+        arcs: Sequence[tuple[np.ndarray, ...]],
+        scores: np.ndarray,
+        sentences: Sequence[Sentence],
     ) -> None:
-        for arc, label, chance in arcs:
-            token = sentences[arc.row][arc.dependent - 1]
+        # There is one arc for each word, in their order: [words, 3] and [words, labels]
+        all_arcs, label_scores = map(np.concatenate, zip(*arcs, strict=True))
+        tokens = [token for sentence in sentences for token in sentence.tokens]
+
+        def arc_chance(word: int) -> float:
+            row, dependent, head = all_arcs[word].tolist()
+            if tokens[word].head is not None:
+                return 1.0
+            candidates = scores[row, dependent, : len(sentences[row]) + 1].astype(np.float64)
+            return float(softmax(candidates)[head])
+
+        rows, _, heads = all_arcs.T
+        given = {word: t.deprel for word, t in enumerate(tokens) if t.deprel != BLANK}
+        labels = self._single.best_labels(
+            label_scores, rows * scores.shape[1] + heads, given, arc_chance
+        )
+        for word, (token, head, label) in enumerate(
+            zip(tokens, heads.tolist(), labels.tolist(), strict=True)
+        ):
             if token.head is None:
-                token.head = arc.head
-                candidates = scores[arc.row, arc.dependent, : len(sentences[arc.row]) + 1]
-                note_probability(token, "head", candidates, arc.head)
-            if token.deprel == BLANK:
-                token.deprel = label
                 if token.probabilities is not None:
-                    token.probabilities["deprel"] = rounded(chance)
+                    token.probabilities["head"] = rounded(arc_chance(word))
+                token.head = head
+            if token.deprel == BLANK:
+                token.deprel = self.labels[label]
+                if token.probabilities is not None:
+                    note_probability(token, "deprel", label_scores[word], label)
 
     def _favour_given(self, scores: np.ndarray, sentence: Sentence) -> None:
         """Change the scores so that a given head wins. A given label says if its word is a root."""
         from_root, from_words = self._label_kinds
-        for word, token in enumerate(sentence, start=1):
+        for word, token in enumerate(sentence.tokens, start=1):
             if token.head is not None:
                 scores[word] = IMPOSSIBLE
                 scores[word, token.head] = 0
@@ -263,98 +311,21 @@ class TreeHead(BiaffineHead):
                 scores[word, 0] += rootedness * _LABEL_HINT
 
 
-def flat_positions(arcs: Sequence[Arc], batch: int) -> list[np.ndarray]:
+def flat_positions(arcs: Arcs, batch: int) -> list[np.ndarray]:
     """Return the arcs' dependents and heads, each [arcs], as position * batch + sentence."""
     rows, dependents, heads = _as_array(arcs).T
     return [dependents * batch + rows, heads * batch + rows]
 
 
-def edge_matrix(arcs: Sequence[Arc], batch: int, length: int) -> np.ndarray:
+def edge_matrix(arcs: Arcs, batch: int, length: int) -> np.ndarray:
     """Return [batch, dependent, head], which is 1 at each arc and else 0."""
     edges = np.zeros((batch, length, length), np.float32)  # [batch, dependent, head]
     edges[tuple(_as_array(arcs).T)] = 1
     return edges
 
 
-def _as_array(arcs: Sequence[Arc]) -> np.ndarray:
+def _as_array(arcs: Arcs) -> np.ndarray:
+    if isinstance(arcs, np.ndarray):
+        return arcs
     # -> [arcs, 3]. `np.array` is slow on named tuples.
     return np.fromiter(chain.from_iterable(arcs), np.int32).reshape(-1, 3)
-
-
-def best_tree(scores: np.ndarray, several_roots: bool = False) -> list[int]:
-    """Return the maximum spanning tree, by Chu-Liu-Edmonds in quadratic time."""
-    # scores: [dependent, head], where 0 is the root -> the heads of words 1 to n
-    gains = scores.astype(np.float64)
-    gains[~np.isfinite(gains)] = 0  # A broken network still gets a tree.
-    np.fill_diagonal(gains, -np.inf)
-    heads = _Contraction(gains).solve()
-    if several_roots or heads.count(0) == 1:
-        return heads
-    # Penalize each root by more than moving its subtree to another word could cost. Every tree
-    # with one root pays that once, so their ranking stays.
-    gains[:, 0] -= 1 + np.ptp(gains[1:][np.isfinite(gains[1:])])
-    return _Contraction(gains).solve()
-
-
-class _Contraction:
-    """The state of Chu-Liu-Edmonds.
-
-    Nodes below `size` are the root and the words. Each contracted cycle is one more node.
-    """
-
-    def __init__(self, gains: np.ndarray) -> None:
-        self._size, self._gains = len(gains), gains
-        self._chosen: list[int] = gains.argmax(axis=1).tolist()  # each node's best head word
-        self._outermost = list(range(self._size))  # each word's node
-        self._inside: dict[int, int] = {}  # the cycle into which a node was contracted
-        # For a cycle: the best gain of an arc from each word, and the word at which it enters.
-        self._incoming: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-
-    def solve(self) -> list[int]:
-        """Return the best heads, with any number of words on the root."""
-        rooted = {0}
-        for word in range(1, self._size):
-            node, path = self._outermost[word], dict[int, None]()  # an ordered set
-            while node not in rooted:
-                if node in path:
-                    cycle = [path.popitem()[0]]
-                    while cycle[-1] != node:
-                        cycle.append(path.popitem()[0])
-                    node = self._contract(cycle)
-                path[node] = None
-                node = self._outermost[self._chosen[node]]
-            rooted.update(path)
-        return self._expand() if self._inside else self._chosen[1:]
-
-    def _arcs_into(self, node: int) -> tuple[np.ndarray, np.ndarray]:
-        if node < self._size:
-            return self._gains[node], np.full(self._size, node)
-        return self._incoming[node]
-
-    def _contract(self, cycle: list[int]) -> int:
-        merged, words = len(self._chosen), np.arange(self._size)
-        gains, entries = map(np.array, zip(*map(self._arcs_into, cycle), strict=True))
-        # An arc into a member replaces that member's arc in the cycle.
-        gains -= gains.max(axis=1, keepdims=True)  # [members, head]
-        best = gains.argmax(axis=0)
-        gain, entry = gains[best, words], entries[best, words]
-        self._inside |= dict.fromkeys(cycle, merged)
-        self._outermost = [self._inside.get(node, node) for node in self._outermost]
-        gain[np.array(self._outermost) == merged] = -np.inf
-        self._incoming[merged] = gain, entry
-        self._chosen.append(int(gain.argmax()))
-        return merged
-
-    def _expand(self) -> list[int]:
-        """Undo the contractions. An arc into a word replaces the arcs of all cycles around it."""
-        heads, replaced = self._chosen[: self._size], set()
-        for node in reversed(self._incoming):
-            if node in replaced:
-                continue
-            head = self._chosen[node]
-            member = int(self._incoming[node][1][head])
-            heads[member] = head
-            while member != node:
-                replaced.add(member)
-                member = self._inside[member]
-        return heads[1:]

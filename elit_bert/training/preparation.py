@@ -21,6 +21,7 @@ from elit_bert.storage.privacy import without_folders
 from elit_bert.tasks.base import COMBINATIONS, Task
 from elit_bert.tasks.catalog import find_task
 from elit_bert.tasks.lemmas import LEXICON, RARE_FORMS
+from elit_bert.tasks.single_relations import SINGLE_RELATIONS
 from elit_bert.tasks.tree import ArcLabels
 
 log = logging.getLogger(__name__)
@@ -229,6 +230,8 @@ def check_dev(task: Task, config: Config, labels: Vocabularies, dev: Sequence[Se
 def _warn_of_unseen_labels(task: Task, known: Vocabularies, in_dev: Vocabularies) -> None:
     unseen: dict[str, set[str]] = defaultdict(set)  # by column
     for kind in sorted(in_dev.keys() - _OPEN_LABEL_KINDS):
+        if kind.endswith(SINGLE_RELATIONS):
+            continue
         column = kind
         if kind.endswith(ArcLabels._fields):
             column = "edges" if task.name == "graph" or kind.startswith("graph.") else "deprel"

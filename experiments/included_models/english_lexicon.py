@@ -7,10 +7,18 @@ import os
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.raw_text import plain_copy
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.models.folder import DESCRIPTION_FILE, WEIGHTS_FILE, read_description
+from elit_bert.storage.arrays import load_arrays, save_arrays
+from elit_bert.storage.files import digest, write_text
 from elit_bert.tasks.full_forms import FullForm
+from elit_bert.tasks.lemma_evidence import EVIDENCE, collect_evidence
+from elit_bert.tasks.single_relations import SINGLE_RELATIONS, collect_single_relations
 
 _PARTS_OF_SPEECH = {"noun": "N", "verb": "V", "adj": "ADJ", "adv": "ADV"}
 _ANIMALS_AND_PLANTS = ("05", "20")  # WordNet's files, in which a capital marks a Latin name
@@ -22,6 +30,21 @@ _UNCHANGED_PAST = re.compile(
     "(?:beat|bet|bid|burst|cast|cost|cut|fit|hit|hurt|knit|let|put|quit|read|rid|set|shed|shut"
     "|slit|spit|split|spread|thrust|wed|wet)"
 )
+
+
+def add_decoding_tables(folder: Path, treebank: Sequence[Sentence]) -> None:
+    """Give a stored joint model WordNet's lexicon and the treebank's single relations.
+
+    Its network stays as it is, but the file of its weights gets the digest of the new labels.
+    """
+    description, treebank = read_description(folder), list(map(plain_copy, treebank))
+    description.config = description.config.updated({"head.single_relations": True})
+    labels, entries = description.labels, english_full_forms(wordnet_folder())
+    labels[EVIDENCE] = [collect_evidence(treebank, TAG_COLUMNS, entries)]
+    labels[f"tree.{SINGLE_RELATIONS}"] = collect_single_relations(treebank)
+    arrays, _ = load_arrays(folder / WEIGHTS_FILE)
+    save_arrays(folder / WEIGHTS_FILE, arrays, digest([labels, description.vocabularies]))
+    write_text(folder / DESCRIPTION_FILE, description.model_dump_json() + "\n")
 
 
 def wordnet_folder() -> Path:
@@ -52,7 +75,7 @@ def english_full_forms(wordnet: Path) -> list[FullForm]:
 
 
 def _lemmas(wordnet: Path, name: str) -> set[str]:
-    """Return the lemmas of a part of speech, with their capitals, which only the data files have."""
+    """Return a part of speech's lemmas, with the capitals that the index files lack."""
     lemmas = set()
     for line in (wordnet / f"data.{name}").read_text(encoding="utf-8").splitlines():
         if not line.startswith(" "):  # The licence is indented.
@@ -75,7 +98,8 @@ def _irregular_forms(wordnet: Path, name: str) -> dict[str, list[str]]:
 
 def _uses(wordnet: Path) -> Counter[tuple[str, str]]:
     """Count each lemma and part of speech in the corpus that was tagged with WordNet's senses."""
-    parts, uses = dict(zip("12345", ("N", "V", "ADJ", "ADV", "ADJ"), strict=True)), Counter()
+    parts = {"1": "N", "2": "V", "3": "ADJ", "4": "ADV", "5": "ADJ"}
+    uses = Counter[tuple[str, str]]()
     for line in (wordnet / "cntlist.rev").read_text(encoding="utf-8").splitlines():
         sense, _, count = line.split()
         lemma, kind = sense.split("%")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from elit_bert.tasks.graph import tree_edges_needed
+from elit_bert.tasks.spanning_tree import best_tree
 from elit_bert.tasks.tagger import viterbi
-from elit_bert.tasks.tree import best_tree
 from tests.strategies import SEEDED, trees
 from tests.tasks.test_decoders import path_score
 

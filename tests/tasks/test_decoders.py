@@ -6,8 +6,8 @@ import pytest
 
 from elit_bert import Sentence, Token
 from elit_bert.corpus.sentence import tree_fault
+from elit_bert.tasks.spanning_tree import best_tree
 from elit_bert.tasks.tagger import marginal_scores, viterbi
-from elit_bert.tasks.tree import best_tree
 
 
 def is_tree(heads):
