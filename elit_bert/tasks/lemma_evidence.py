@@ -229,7 +229,7 @@ class LemmaEvidence:
             lemmas := self._best_lemmas(_analyses_of_slip(lowered, self._lexicon), tags)
         ):
             return lemmas
-        if self._share(_inflection_context(tags), _CHANGED, 0.5) < _LEAST_INFLECTED:
+        if not self._inflects(tags):
             return [lowered]
         # A compound inflects like the longest word that it ends in: `outfled` like `fled`.
         for start in range(max(1, len(lowered) - _LONGEST_WORD), len(lowered) - _SHORTEST_HEAD + 1):
@@ -239,6 +239,9 @@ class LemmaEvidence:
             if lemmas := self._best_lemmas(heads, tags):
                 return [lowered[:start] + lemma for lemma in lemmas]
         return []
+
+    def _inflects(self, tags: Tags) -> bool:
+        return self._share(_inflection_context(tags), _CHANGED, 0.5) >= _LEAST_INFLECTED
 
     def _best_lemmas(self, analyses: Sequence[Analysis], tags: Tags) -> list[str]:
         """Return the lemmas of the analyses that suit these tags best."""
@@ -282,7 +285,8 @@ class LemmaEvidence:
         context = _analysis_context(tags, lexicon_tag)
         # Without any counts, `V;PST` suits `VERB` and `VBD` by its name.
         is_alike = any(tag.startswith(_part_of_speech(lexicon_tag)) for tag in tags)
-        wrong = self._estimate_share(context, _WRONG, 0.05 if is_alike else 0.25)
+        doubt = 0.05 if is_alike else 0.25 if self._inflects(tags[:1]) else 0.5
+        wrong = self._estimate_share(context, _WRONG, doubt)
         if wrong > _MOST_WRONG or lexicon_tag == _IN_TEXT:
             return -math.inf
         right = self._estimate_share(context, _RIGHT, 0.9 if is_alike else 0.4)
