@@ -37,6 +37,7 @@ from elit_bert.tasks.spans import merge_span_files
 from elit_bert.training import preparation
 from elit_bert.training.concealment import network_vocabularies, without_private_labels
 from elit_bert.training.distillation import SilverData, text_files
+from elit_bert.training.lemma_sources import LemmaSources
 from elit_bert.training.loop import train_to_end
 from elit_bert.training.network_trainer import (
     NetworkTrainer,
@@ -75,6 +76,7 @@ def train_model(
     *,
     initial: Mapping[str, Path] | None = None,
     silver: SilverData | None = None,
+    lemma_sources: LemmaSources | None = None,
     skip_invalid: bool = False,
     force: bool = False,
 ) -> Model | Pipeline:
@@ -89,6 +91,7 @@ def train_model(
         contexts: The devices that share each batch.
         initial: The folders of the models to go on from, by task.
         silver: A teacher, with the text that it labels for this model.
+        lemma_sources: Lexicons and raw text, as evidence for lemmas.
         skip_invalid: Leave out sentences that cannot be trained on, instead of failing.
         force: Replace another model in `out`.
 
@@ -98,13 +101,14 @@ def train_model(
     initial, options = initial or {}, {"skip_invalid": skip_invalid, "force": force}
     if task in ("joint", "pipeline"):
         train, dev = merge_span_files(train), dev and merge_span_files(dev)
+    extras = (silver, lemma_sources)  # A segmenter takes neither.
     if task != "pipeline":
-        return _fit(task, config, train, dev, out, contexts, initial.get(task), silver, **options)
+        return _fit(task, config, train, dev, out, contexts, initial.get(task), *extras, **options)
     _check_pipeline_folder(out)
     configs = _pipeline_configs(config, train, initial.get("segmenter"))
     models = [
-        _fit(name, own, train, dev, out / name, contexts, initial.get(name), extra, **options)
-        for name, own, extra in zip(_PIPELINE_TASKS, configs, (None, silver), strict=True)
+        _fit(name, own, train, dev, out / name, contexts, initial.get(name), *extra, **options)
+        for name, own, extra in zip(_PIPELINE_TASKS, configs, ((None, None), extras), strict=True)
     ]
     list_models(out, _PIPELINE_TASKS)
     return Pipeline(models)
@@ -119,6 +123,7 @@ def _fit(
     contexts: Sequence[Context],
     init: Path | None = None,
     silver: SilverData | None = None,
+    lemma_sources: LemmaSources | None = None,
     *,
     skip_invalid: bool = False,
     force: bool = False,
@@ -142,6 +147,8 @@ def _fit(
     start = WarmStart.open(init, config, out, runtime) if init else None
     sources = start.model.sources if start else Sources.named_in(config.inputs)
     description = describe(task, config, treebank, train, sources)
+    if lemma_sources:
+        lemma_sources.add_evidence(description.labels, train, dev)
     description = start.extend(description) if start else description
     metrics = task.metrics(description.labels)
     preparation.check_dev(task, config, description.labels, dev)
@@ -159,7 +166,8 @@ def _fit(
             description.labels = task.collect_labels(config, labelled)
 
     # 4. Train, unless the folder holds the finished run. Each best model so far is saved.
-    folder = RunFolder(out, _fingerprint(description, train, dev, start), scored_on)
+    of_lemmas = lemma_sources.fingerprint() if lemma_sources else {}
+    folder = RunFolder(out, _fingerprint(description, train, dev, start) | of_lemmas, scored_on)
     train = train if task.reads_text else without_private_labels([*train, *extra])
     with folder.claim(MODEL_FILES, force):
         if read_result(out) is not None:
