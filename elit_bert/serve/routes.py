@@ -19,6 +19,7 @@ from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.reading import Item, Reader
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import encode, render_corpus
+from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.embeddings.bert.families import ENGLISH_WORDS
 from elit_bert.errors import InputError
 from elit_bert.models.language import foreign_language
@@ -34,7 +35,7 @@ from elit_bert.visualize.tikz import draw_tex
 _PAGE = Path(__file__).with_name("page")
 # The languages of the included models, with their codes in ISO 639-1 and 639-2.
 _CODES = {"english": ("en", "eng"), "chinese": ("zh", "zho", "chi")}
-_LANGUAGE_SAMPLE = 24_000  # characters
+_SAMPLE_WORDS = 4000  # to tell the language by
 _MOST_DRAWINGS = 50
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -90,11 +91,11 @@ class _Served:
         if lacking := [name for name in components if name not in self.components]:
             raise InputError(f"the model {self.name} has no {lacking[0]}")
 
-    def wrong_language(self, text: str) -> str | None:
-        """Say so if it is an English model, and the `text` clearly is in another language."""
-        if self._words >= ENGLISH_WORDS and (
-            language := foreign_language(text[:_LANGUAGE_SAMPLE], self._words)
-        ):
+    def wrong_language(self, items: Iterable[Item]) -> str | None:
+        """Say so if it is an English model, and the `items` clearly begin in another language."""
+        sample = next(split_into_blocks(items, _SAMPLE_WORDS), [])
+        text = " ".join(item.text for item in sample)[: 6 * _SAMPLE_WORDS]
+        if self._words >= ENGLISH_WORDS and (language := foreign_language(text, self._words)):
             return f"the text seems to be in {language}, but the model {self.name} is English"
         return None
 
@@ -132,11 +133,11 @@ class _Routes:
         self._workers, self._is_chosen_by_user = workers, is_chosen_by_user
         self._served = [_Served(*each) for each in workers.pipelines.items()]
 
-    def _find(self, asked: str | None, text: str = "") -> _Served:
-        """Return the model that a request names, or else the default, if that suits its text."""
+    def _find(self, asked: str | None, items: Iterable[Item]) -> _Served:
+        """Return the model that a request names, or else the default, if that suits its input."""
         names = ", ".join(served.name for served in self._served)
         if not asked:
-            if not self._is_chosen_by_user and (fault := self._served[0].wrong_language(text)):
+            if not self._is_chosen_by_user and (fault := self._served[0].wrong_language(items)):
                 raise InputError(f"{fault}; name one of the models {names} as `model`")
             return self._served[0]
         fitting = [served for served in self._served if served.answers_to(asked)]
@@ -156,8 +157,9 @@ class _Routes:
             kind = request.headers.get("content-type", "")
             parameters = read_parameters(request.scope["query_string"], kind, body)
             call = Call(parameters)
-            is_raw = "tokenizer" in call.components
-            return call, self._find(parameters.get("model"), call.data if is_raw else "")
+            return call, self._find(
+                parameters.get("model"), call.items() if call.components else ()
+            )
 
         call, served = await to_thread(read, await request.body())
         served.require(call.components)
@@ -170,7 +172,7 @@ class _Routes:
 
     def _prepare(self, body: bytes) -> tuple[_Prediction, _Served, Task]:
         asked = _parse(_Prediction, body)
-        served = self._find(asked.model, asked.text or "")
+        served = self._find(asked.model, asked.items())
         served.require(["tokenizer"] * (asked.text is not None))
         return (
             asked,
@@ -181,10 +183,9 @@ class _Routes:
     async def predict(self, request: Request) -> Response:
         asked, served, task = await to_thread(self._prepare, await request.body())
         async with aclosing(self._workers.annotate(task, asked.items())) as blocks:
-            parts = [await to_thread(",".join, render_corpus(b, "jsonl")) async for b in blocks]
-        sentences = ",".join(filter(None, parts))
-        reply = f'{{"model": {json.dumps(served.name)}, "sentences": [{sentences}]}}\n'
-        return Response(encode(reply), media_type="application/json")
+            records = [each async for block in blocks for each in await to_thread(_records, block)]
+        opening = f'{{"model": {json.dumps(served.name)}, "sentences": ['.encode()
+        return Response(opening + b",".join(records) + b"]}\n", media_type="application/json")
 
     async def page(self, _: Request) -> Response:
         return FileResponse(_PAGE / "index.html")
@@ -200,13 +201,13 @@ class _Routes:
     async def page_predict(self, request: Request) -> Response:
         """As `predict`, but send a line of JSON for each sentence as soon as it is ready."""
         asked, served, task = await to_thread(self._prepare, await request.body())
-        items = asked.items()
+        warning = await to_thread(served.wrong_language, asked.items())
 
         async def lines() -> AsyncIterator[str]:
-            if warning := await to_thread(served.wrong_language, asked.text or ""):
+            if warning:
                 yield json.dumps({"warning": warning}) + "\n"
             try:
-                async with aclosing(self._workers.annotate(task, items)) as blocks:
+                async with aclosing(self._workers.annotate(task, asked.items())) as blocks:
                     is_first = True
                     async for block in blocks:
                         yield await to_thread(_lines_for_page, block, is_first)
@@ -242,6 +243,10 @@ def _parse(kind: type[Body], body: bytes) -> Body:
         is_word = fault["type"] == "string_pattern_mismatch"
         cause = "a word is empty, or holds a tab or a line break" if is_word else fault["msg"]
         raise InputError(f"{'.'.join(map(str, fault['loc'])) or 'the body'}: {cause}") from None
+
+
+def _records(sentences: list[Sentence]) -> list[bytes]:
+    return [encode(line.rstrip()) for line in render_corpus(sentences, "jsonl")]
 
 
 def _lines_for_page(sentences: list[Sentence], has_header: bool) -> str:

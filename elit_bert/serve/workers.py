@@ -7,13 +7,14 @@ model or a GPU to a second thread.
 """
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -26,18 +27,17 @@ from elit_bert.corpus.raw_text import Paragraph
 from elit_bert.corpus.reading import Item
 from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.embeddings.batching import split_into_blocks
-from elit_bert.errors import InputError
 from elit_bert.inference.predict import suits_processes
 from elit_bert.inference.runtimes import open_runtime
 from elit_bert.models.annotator import Options, annotate_block, number_items, segment_block
 from elit_bert.models.model import Origin, Pipeline
-from elit_bert.parallel.threads import release_memory
+from elit_bert.parallel.threads import OBJECTS_BETWEEN_COLLECTIONS
 
 _SHORT_WORDS = 200
 _BLOCK_WORDS = 2000  # Larger blocks batch better, but others wait longer for them.
 _WARM_PROCESSES = 2  # The others start when there is work for them.
 
-Result = list[Sentence] | InputError
+Result = list[Sentence] | Exception
 
 
 class Task(NamedTuple):
@@ -168,7 +168,7 @@ class Workers:
         return taken
 
     async def _run(self, worker: _Worker, jobs: list[_Job]) -> None:
-        outcomes: Sequence[list[Sentence] | Exception]
+        outcomes: list[Result]
         try:
             try:
                 outcomes = await self._call(worker, jobs)
@@ -200,28 +200,26 @@ class Workers:
 def _annotate_blocks(
     model: Pipeline | tuple[Origin, ...], task: Task, blocks: list[list[Item]], most: int | None
 ) -> list[Result]:
-    """Annotate the blocks of several requests together. One's bad input fails no other."""
+    """Annotate the blocks of several requests together. If that fails, annotate each alone.
+
+    So one request's error fails no other, and cannot quote another's text.
+    """
     pipeline = model if isinstance(model, Pipeline) else _open(model)
     limits = Options(max_words=most).limits(pipeline.is_quadratic)
     options = Options(probabilities=task.probabilities, max_words=limits.max_words)
     models = [each for each in pipeline.models if task.columns.intersection(each.columns)]
-    results: list[Result] = []
-    for block in blocks:
+
+    def annotate(blocks: list[list[Item]]) -> list[Result]:
         try:
-            sentences = segment_block(pipeline, options, block)
-            for sentence in sentences:
-                limits.enforce(sentence)
-            if models:
-                models[0].check_input(sentences)
-            results.append(sentences)
-        except InputError as error:
-            results.append(error)
-    sentences = [s for result in results if isinstance(result, list) for s in result]
-    if models and sentences:
-        _fill(Pipeline(models), sentences, task.columns, options)
-    if sum(map(len, sentences)) > _SHORT_WORDS:
-        release_memory()
-    return results
+            segmented = [segment_block(pipeline, options, block) for block in blocks]
+            sentences = [limits.enforce(sentence) for block in segmented for sentence in block]
+            if models and sentences:
+                _fill(Pipeline(models), sentences, task.columns, options)
+        except Exception as error:
+            return [error] if len(blocks) == 1 else [annotate([block])[0] for block in blocks]
+        return list(segmented)
+
+    return annotate(blocks)
 
 
 def _fill(
@@ -258,6 +256,7 @@ def _start_process() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     logging.disable(logging.WARNING)  # Warnings quote the user's text.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     threading.Thread(target=_end_with_the_server, daemon=True).start()
 
 

@@ -124,6 +124,11 @@ def test_formats_are_converted(client, data, given, asked, result):
         (multipart(data="a")[0][:-30], multipart()[1], "cut short"),
         ('{"data": "a"}', {"Content-Type": "application/json"}, "JSON goes to /predict"),
         (urlencode({"tokenizer": "", "data": "他的老师很喜欢喝绿茶。" * 3}), FORM, "in Chinese"),
+        (
+            urlencode({"input": "horizontal", "tagger": "", "data": "他 喜欢 绿茶\n" * 9}),
+            FORM,
+            "Chinese",
+        ),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
