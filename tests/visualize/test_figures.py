@@ -134,8 +134,10 @@ def test_users_text_stays_text_in_tex(shown):
     assert r"\setmainfont" in shown([chain(["чай"])], to="tex")
 
 
-@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="no LaTeX")
 def test_latex_prints_the_special_characters(tmp_path):
+    find = ["kpsewhich", "standalone.cls", "tikz-dependency.sty", "lmodern.sty"]
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")) or subprocess.call(find):
+        pytest.skip("LaTeX, one of its packages or pdftotext is not installed")
     elit_bert.show([chain(SPECIAL)], tmp_path / "tree.tex")
     subprocess.run(["pdflatex", "-halt-on-error", "tree.tex"], cwd=tmp_path, check=True)
     printed = subprocess.check_output(["pdftotext", "-raw", "tree.pdf", "-"], cwd=tmp_path)
