@@ -115,7 +115,8 @@ def expanded(stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     arrays = {name: array for name, array in stored.items() if not name.endswith(SCALES)}
     for name, integers in arrays.items():
         if (scales := stored.get(name + SCALES)) is not None:
-            values = np.repeat(scales.astype(np.float32), _BLOCK)[: integers.size]
-            arrays[name] = values.reshape(integers.shape)
-            arrays[name] *= integers
+            blocks = np.zeros((scales.size, _BLOCK), np.float32)
+            arrays[name] = blocks.ravel()[: integers.size].reshape(integers.shape)  # a view
+            arrays[name][...] = integers
+            blocks *= scales.astype(np.float32).reshape(-1, 1)
     return arrays

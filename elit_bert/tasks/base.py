@@ -10,6 +10,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -248,11 +249,6 @@ class ClassHead(WordHead):
         """Return the index of the token's label, or None if it is missing or unknown."""
         return self.ids.get(getattr(token, self.columns[0]))
 
-    def fill(self, token: Token, best: int, scores: np.ndarray) -> None:
-        """Write the label with index `best` into the token. `scores` is [labels]."""
-        setattr(token, self.name, self.labels[best])
-        note_probability(token, self.name, scores, best)
-
     def targets(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         """Return the gold labels' indices and their weights in the loss, each [length, batch]."""
         shape = (self._first + max(map(len, sentences)), len(sentences))  # [length, batch]
@@ -277,10 +273,12 @@ class ClassHead(WordHead):
     def write(self, choices: np.ndarray, scores: np.ndarray, sentences: Sequence[Sentence]) -> None:
         """Write the chosen labels into the cells that are empty."""
         # choices: [words]; scores: [words, labels]
-        tokens = (token for sentence in sentences for token in sentence)
-        for token, best, its_scores in zip(tokens, choices.tolist(), scores, strict=True):
-            if getattr(token, self.name) == BLANK:
-                self.fill(token, best, its_scores)
+        name, tokens = self.name, [token for sentence in sentences for token in sentence.tokens]
+        for word, (token, best) in enumerate(zip(tokens, choices.tolist(), strict=True)):
+            if getattr(token, name) == BLANK:
+                setattr(token, name, self.labels[best])
+                if token.probabilities is not None:
+                    note_probability(token, name, scores[word], best)
 
 
 class Agreement:
@@ -297,26 +295,35 @@ class Agreement:
         self._label_ids = np.array(  # [heads, combinations]; -1 stands for any label.
             [[head.ids.get(each.get(head.name), -1) for each in combinations] for head in heads]
         )
+        self._usual = set(map(tuple, self._label_ids.T[self._costs == 0].tolist()))
 
     def decode(self, scores: Sequence[np.ndarray], sentences: Sequence[Sentence]) -> None:
         """Fill the empty cells. `scores` has [length, batch, labels] for each head."""
         of_words = [
             head.word_scores(its, sentences) for head, its in zip(self.heads, scores, strict=True)
         ]
+        choices = np.array([its.argmax(axis=1) for its in of_words])  # [heads, words]
+        tokens = [token for sentence in sentences for token in sentence.tokens]
+        cells, empty = attrgetter(*(head.name for head in self.heads)), (BLANK,) * len(self.heads)
+        # Most words have no given label, and their best labels agree already.
+        unsure = [
+            word
+            for word, best in enumerate(zip(*choices.tolist(), strict=True))
+            if best not in self._usual or cells(tokens[word]) != empty
+        ]
         costs = [
-            _label_costs(head, its, sentences)
+            _label_costs(head, its[unsure], [tokens[word] for word in unsure])
             for head, its in zip(self.heads, of_words, strict=True)
         ]
-        totals = self._costs + sum(  # [words, combinations]
+        totals = self._costs + sum(  # [unsure words, combinations]
             cost[:, ids] for cost, ids in zip(costs, self._label_ids, strict=True)
         )
         is_given = np.max([cost.max(axis=1) for cost in costs], axis=0) >= _GIVEN_COSTS["feats"]
-        best, is_near = totals.argmin(axis=1), is_given | (totals.min(axis=1) < _UNSEEN_COST)
-        for head, its, ids in zip(self.heads, of_words, self._label_ids, strict=True):
-            agreed = ids[best]
-            head.write(
-                np.where(is_near & (agreed >= 0), agreed, its.argmax(axis=1)), its, sentences
-            )
+        is_near = is_given | (totals.min(axis=1) < _UNSEEN_COST)
+        agreed = self._label_ids[:, totals.argmin(axis=1)]  # [heads, unsure words]
+        choices[:, unsure] = np.where(is_near & (agreed >= 0), agreed, choices[:, unsure])
+        for head, its_choices, its in zip(self.heads, choices, of_words, strict=True):
+            head.write(its_choices, its, sentences)
 
 
 def collect_combinations(
@@ -345,14 +352,15 @@ def collect_combinations(
     )
 
 
-def _label_costs(head: ClassHead, scores: np.ndarray, sentences: Sequence[Sentence]) -> np.ndarray:
+def _label_costs(head: ClassHead, scores: np.ndarray, tokens: Sequence[Token]) -> np.ndarray:
     """Return how far each label scores below the best or the given one.
 
     The last column stands for any label, and is 0.
     """
     # scores: [words, labels] -> [words, labels + 1]
-    costs = np.pad(scores.max(axis=1, keepdims=True) - scores, ((0, 0), (0, 1)))
-    for word, token in enumerate(token for sentence in sentences for token in sentence):
+    costs = np.zeros((len(scores), scores.shape[1] + 1), scores.dtype)
+    costs[:, :-1] = scores.max(axis=1, keepdims=True) - scores
+    for word, token in enumerate(tokens):
         if (given := getattr(token, head.name)) != BLANK:
             costs[word, :-1] = _GIVEN_COSTS[head.name] if given in head.ids else 0
             costs[word, head.ids.get(given, -1)] = 0

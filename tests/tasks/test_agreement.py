@@ -50,3 +50,19 @@ def test_even_an_untrained_joint_model_gives_only_what_training_had_together(tra
     corpus = with_feats(TRAIN)
     model = train_small("joint", {"training.steps": 1}, corpus)
     assert combinations(model.predict(with_feats(TEST))) <= combinations(corpus)
+
+
+def test_a_batch_gets_the_combinations_that_a_search_of_all_finds():
+    random = np.random.default_rng(0)
+    heads = [ClassHead(column, labels) for column, labels in LABELS.items()]
+    known = [tuple(head.labels[n % len(head.labels)] for head in heads) for n in range(3)]
+    corpus = [Sentence([Token("a", **dict(zip(LABELS, each, strict=True))) for each in known * 2])]
+    scores = [random.random((60, 1, len(head.labels)), np.float32) for head in heads]
+    sentence = Sentence([Token("a") for _ in range(60)])
+    Agreement(heads, collect_combinations(corpus, LABELS)).decode(scores, [sentence])
+    for word, token in enumerate(sentence):
+        totals = [
+            sum(s[word, 0, h.ids[label]] for s, h, label in zip(scores, heads, each, strict=True))
+            for each in known
+        ]
+        assert tuple(getattr(token, column) for column in LABELS) == known[np.argmax(totals)]
