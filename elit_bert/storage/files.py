@@ -1,7 +1,6 @@
 """Files that appear whole or not at all, the cache folder, and the digests that key the cache."""
 
 import errno
-import glob
 import hashlib
 import json
 import os
@@ -100,10 +99,12 @@ def _prefix(path: Path) -> str:
 def remove_abandoned(path: Path) -> None:
     """Remove the partial files that killed processes left while they wrote `path`."""
     prefix = _prefix(path)
-    for partial in path.parent.glob(f"{glob.escape(prefix)}*.partial"):
-        process = partial.name.removeprefix(prefix).partition("-")[0]
-        if process.isdecimal() and not _is_running(int(process)):
-            partial.unlink(missing_ok=True)
+    # A glob would compile and keep a pattern for each of a folder's thousands of outputs.
+    with suppress(FileNotFoundError, PermissionError):
+        for name in [name for name in os.listdir(path.parent) if name.startswith(prefix)]:
+            process = name.removeprefix(prefix).partition("-")[0]
+            if name.endswith(".partial") and process.isdecimal() and not _is_running(int(process)):
+                path.with_name(name).unlink(missing_ok=True)
 
 
 def _is_running(process: int) -> bool:
