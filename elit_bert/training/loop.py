@@ -77,20 +77,24 @@ def train_to_end(
     folder: RunFolder,
     max_minutes: float | None,
     calibrate: Callable[[], None] | None = None,
+    keep_last: bool = False,
 ) -> float:
-    """Run a training of one stage, record its result, and return the best dev score.
+    """Run a training of one stage, record its result, and return the stored model's dev score.
 
     Args:
         trainer: The learning algorithm, with its model and data.
         folder: The run's folder.
         max_minutes: The time limit.
         calibrate: Calibrates the stored model. It is not called if dev is training data.
+        keep_last: Store the last model, and not the best one.
     """
     seconds = max_minutes and 60 * max_minutes
-    history = run_trainer(trainer, folder.checkpoint, seconds, scored_on=folder.scored_on)
+    history = run_trainer(
+        trainer, folder.checkpoint, seconds, scored_on=folder.scored_on, keep_last=keep_last
+    )
     if calibrate and folder.scored_on == "dev":
         calibrate()
-    best = max(history.dev_scores)
+    best = history.dev_scores[-1] if keep_last else max(history.dev_scores)
     folder.finish({"metric": trainer.metric, "best": best, **vars(history)})
     return best
 
@@ -101,6 +105,7 @@ def run_trainer(
     max_seconds: float | None = None,
     clock: Callable[[], float] = time.monotonic,
     scored_on: str = "dev",
+    keep_last: bool = False,
 ) -> History:
     """Train until the steps or the time are used up, or the trainer asks to stop.
 
@@ -110,6 +115,7 @@ def run_trainer(
         max_seconds: The time limit, which includes the evaluations.
         clock: Returns the time in seconds.
         scored_on: What the log calls the scores: `dev`, or `training` if dev is training data.
+        keep_last: Store the model at every evaluation, whatever its score.
     """
     history = _resume(trainer, checkpoint) if checkpoint.exists() else History()
     started, saved_at = clock() - history.seconds, history.seconds
@@ -128,7 +134,7 @@ def run_trainer(
             status = forecast.describe(history, progress)
             if is_due := progress >= 1 or history.steps % trainer.eval_steps == 0:
                 loss = float(np.mean(losses))
-                _evaluate(trainer, history, loss, checkpoint.parent, scored_on, status)
+                _evaluate(trainer, history, loss, checkpoint.parent, scored_on, status, keep_last)
                 losses.clear()
                 history.eval_seconds = clock() - started - history.seconds
                 history.seconds += history.eval_seconds
@@ -211,12 +217,18 @@ def _duration(seconds: float) -> str:
 
 
 def _evaluate(
-    trainer: Trainer, history: History, loss: float, folder: Path, scored_on: str, status: str
+    trainer: Trainer,
+    history: History,
+    loss: float,
+    folder: Path,
+    scored_on: str,
+    status: str,
+    keep_last: bool,
 ) -> None:
     """Score the model on dev, save it if it is the best so far, and log the result."""
     score = trainer.evaluate()
     # On a tie the later model wins: it has seen more data.
-    if is_best := score >= max(history.dev_scores, default=-math.inf):
+    if is_best := keep_last or score >= max(history.dev_scores, default=-math.inf):
         trainer.keep()
     history.dev_scores.append(score)
     history.evaluated_at = history.steps
@@ -226,7 +238,7 @@ def _evaluate(
     log.info(
         "%s: loss %.3f, %s %s %.2f%s",
         *(status, loss, scored_on, trainer.metric, score),
-        " (best)" if is_best else "",
+        " (best)" if is_best and not keep_last else "",
     )
 
 
