@@ -43,12 +43,12 @@ class OnnxRuntime:
         from elit_bert.onnx.embedders import OnnxBert  # ONNX is slow to import.
 
         with loading_weights(checkpoint):
-            return OnnxBert(checkpoint, layer_sets, self.hardware, samples)
+            return OnnxBert(checkpoint, layer_sets, self.hardware.in_this_process(), samples)
 
     def char_reader(self, model: CharModel) -> CharRunner:
         from elit_bert.onnx.embedders import open_char_reader
 
-        session = open_char_reader(model, self.hardware)
+        session = open_char_reader(model, self.hardware.in_this_process())
         return lambda characters: session.run(characters=characters)[0]
 
 
@@ -76,7 +76,7 @@ class OnnxNetworks:
 
     def _open(self) -> dict[str, Session]:
         return {
-            name: Session(graph, self._weights, self._hardware)
+            name: Session(graph, self._weights, self._hardware.in_this_process())
             for name, graph in self._graphs.networks.items()
         }
 

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Mapping
 from contextlib import redirect_stdout, suppress
 from functools import cache
+from multiprocessing import parent_process
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from elit_bert.errors import ElitBertError
 from elit_bert.onnx.graphs import Graph
 from elit_bert.parallel.processes import claim_cuda, on_fork
-from elit_bert.parallel.threads import reuse_freed_memory
+from elit_bert.parallel.threads import reuse_freed_memory, thread_count
 
 # Otherwise the import starts a thread that reports to Microsoft, and a fork then hangs at its exit.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -39,6 +40,11 @@ class Hardware(NamedTuple):
 
     gpu: int | None  # its number, or None for the CPU
     threads: int
+
+    def in_this_process(self) -> "Hardware":
+        """Return the hardware of a worker process, which has only its share of the threads."""
+        is_worker = parent_process() is not None
+        return self._replace(threads=min(self.threads, thread_count())) if is_worker else self
 
 
 def has_cuda_provider() -> bool:
