@@ -271,6 +271,9 @@ class TrainingConfig(_Section):
     """Shrink the batches until an epoch has about this many."""
     eval_steps: Natural = 0
     """Steps between evaluations on the dev data; 0 for once an epoch."""
+    keep_last: bool = False
+    """Keep the last weights, and not those with the best dev score. The transition parser and the
+    character models ignore it."""
     scorer: Literal[
         "auto", "ud", "conllx", "ptb", "conll09", "sdp", "semeval16", "semeval16-edges"
     ] = "auto"
