@@ -36,7 +36,7 @@ def run_server(
     max_megabytes: float = MAX_MEGABYTES,
     max_requests: int = MAX_REQUESTS,
     max_words: int | None = None,
-    int8: bool = False,
+    int8: bool | None = None,
     device: str = "auto",
     threads: int | None = None,
 ) -> None:
@@ -55,8 +55,9 @@ def run_server(
         max_requests: The maximum number of requests that run or wait. Further ones get a 503.
         max_words: The maximum number of words in a sentence. By default, 1,000 for a parser and
             100,000 for a tagger.
-        int8: Quantize the transformers to 8 bits. That is faster and a little less accurate, and
-            works only on a CPU.
+        int8: True quantizes the transformers to 8 bits. That is faster and a little less
+            accurate, and works only on a CPU. False keeps floats, unless the model was trained
+            with `int8`. By default, the model's `inputs.int8_prediction` decides.
         device: `"cpu"`, `"gpu"`, `"gpu:N"`, or `"auto"` for a GPU if one works.
         threads: The number of CPU threads. By default, one for every usable CPU.
     """
