@@ -36,20 +36,13 @@ class InputFile:
 
     path: str
     name: str  # of its document: the path within the only folder, or else as the user gave it
+    id_prefix: str  # of its sentences' ids; empty for a pipe
     is_one_of_several: bool = False
     is_from_folder: bool = False
     format: str | None = None  # if it has been found to hold raw text or documents
 
     def __fspath__(self) -> str:
         return self.path
-
-    @property
-    def id_prefix(self) -> str:
-        """What the ids of its sentences begin with. UD allows no space or slash in them."""
-        if self.path == STANDARD_STREAM:
-            return ""
-        escaped = re.sub(r"[\s%:]", lambda match: quote(match[0]), self.name)
-        return escaped.lstrip("/").replace("/", ":") + "-"
 
 
 PathLike: TypeAlias = str | Path
@@ -81,27 +74,41 @@ def with_folders_listed(source: Source) -> Source:
     """Return a source of corpora with each folder replaced by the files below it."""
     if not any(map(is_folder, paths := source_paths(source))):
         return source
-    return [file for path in paths for file in input_files(path, len(paths) > 1)]
+    given = last_parts(source)
+    return [file for path in paths for file in input_files(path, given)]
 
 
 def input_files(
-    path: str | Path, is_one_of_several: bool, skipped: Path | None = None
+    path: PathLike, given: Counter[str], skipped: Path | None = None
 ) -> list[InputFile]:
     """Return the file that a user named, or those below a folder.
 
     Args:
         path: The file or folder.
-        is_one_of_several: Whether the user named others too. The folder's own name is then part
-            of each document's.
+        given: The last parts of all the paths that the user named, if those are known. Among
+            several, a folder's own path is part of each document's name.
         skipped: A folder within it that is left out.
     """
-    if not is_folder(path):
-        return [InputFile(str(path), _as_text(str(path)), is_one_of_several)]
-    start = len(os.path.join(folder := str(Path(path)), ""))
-    return [
-        InputFile(file, _as_text(file[0 if is_one_of_several else start :]), True, True)
-        for file in files_below(folder, skipped)
-    ]
+    are_several = given.total() > 1
+    if is_folder(path):
+        start = 0 if are_several else len(os.path.join(Path(path), ""))
+        names = ((file, _as_text(file[start:])) for file in files_below(Path(path), skipped))
+        return [InputFile(file, name, _id_prefix(name), True, True) for file, name in names]
+    name, last = _as_text(str(path)), Path(path).name
+    is_pipe = path == STANDARD_STREAM or not os.path.isfile(path)
+    prefix = "" if is_pipe else _id_prefix(_as_text(last) if given[last] == 1 else name)
+    return [InputFile(str(path), name, prefix, are_several)]
+
+
+def last_parts(source: Source) -> Counter[str]:
+    """Count the names of a `source`'s files and folders, without the folders that they lie in."""
+    return Counter(path.name for path in source_paths(source))
+
+
+def _id_prefix(name: str) -> str:
+    """Turn a file's name into the start of a `sent_id`, where UD allows no space or slash."""
+    escaped = re.sub(r"[\s%:]", lambda match: quote(match[0]), name)
+    return escaped.lstrip("/").replace("/", ":") + "-"
 
 
 def named_after(file: InputFile, sentences: Iterable[Sentence]) -> Iterator[Sentence]:

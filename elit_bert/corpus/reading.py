@@ -2,15 +2,14 @@
 
 `Reader` is the one way in. A file goes through these steps:
 
-    bytes -> numbered lines (lines.py) -> format (detection.py) -> sentences (formats/)
+    bytes -> numbered lines (lines.py) -> format (detection.py) -> sentences (parsing.py)
 """
 
 import logging
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, islice, tee
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,30 +21,31 @@ from elit_bert.corpus.folders import (
     Source,
     input_files,
     is_folder,
+    last_parts,
     named_after,
     source_items,
-    source_paths,
+    source_paths,  # noqa: F401
     warn_of_left_out,
 )
 from elit_bert.corpus.formats import json_lines
 from elit_bert.corpus.formats.csv_documents import find_header
-from elit_bert.corpus.formats.documents import Fields, as_documents
-from elit_bert.corpus.formats.spreadsheets import as_plain_rows
-from elit_bert.corpus.formats.table import FORMATS, INPUT_FORMATS, check_format_name
-from elit_bert.corpus.formats.word_rows import drop_titles, sample_rows
-from elit_bert.corpus.limits import MAX_SENTENCE_LENGTH
+from elit_bert.corpus.formats.documents import Fields, as_documents, may_hold_texts
+from elit_bert.corpus.formats.table import (
+    FORMATS,
+    INPUT_FORMATS,
+    check_format_name,
+    format_named_by,
+)
 from elit_bert.corpus.lines import (
     STANDARD_STREAM,
-    Block,
     Line,
     LineError,
     read_lines,
     source_name,
-    split_blocks,
     suggesting_flags,
     take_sample,
 )
-from elit_bert.corpus.provenance import with_documents
+from elit_bert.corpus.parsing import ONLY_WRITTEN, Reread, parse_lines
 from elit_bert.corpus.raw_text import LINES, Document, Paragraph, split_document, string_lines
 from elit_bert.corpus.sentence import DocumentId, Sentence
 from elit_bert.errors import InputError
@@ -53,10 +53,6 @@ from elit_bert.errors import InputError
 log = logging.getLogger(__name__)
 
 Item: TypeAlias = Paragraph | Sentence  # what a model takes
-_Reread: TypeAlias = Callable[[], Iterator[Line]]  # reads the same file again, from its start
-
-# A pipe cannot be read twice, so its ten-column format is chosen by this many sentences.
-PIPE_LOOKAHEAD = 2000
 _LONGEST_USUAL_WORD = 30
 _TEXT_FORMATS = ("raw", "csv", "jsonl")  # JSON Lines may hold sentences instead.
 
@@ -135,14 +131,14 @@ class Reader:
             has_segmenter: Whether raw text can be used.
             skipped: A folder that is left out, because the outputs go there.
         """
-        are_several = len(source_paths(source)) > 1
+        given = last_parts(source)
         for entry in source_items(source):
             if not isinstance(entry, str | Path):
                 yield entry
-            elif has_segmenter and not self.format and is_folder(entry):
-                yield from self._texts_among(input_files(entry, are_several, skipped))
+            elif has_segmenter and self.format in (None, *_TEXT_FORMATS) and is_folder(entry):
+                yield from self._texts_among(input_files(entry, given, skipped))
             else:
-                yield from input_files(entry, are_several, skipped)
+                yield from input_files(entry, given, skipped)
 
     def _texts_among(self, files: list[InputFile]) -> list[InputFile]:
         """Return a folder's raw texts and documents, or all its files if it has none.
@@ -154,19 +150,29 @@ class Reader:
         for file in files:
             with suggesting_flags():
                 sample, _ = take_sample(read_lines(file.path, self.encoding))
-            format = self._detect(sample, file.path, has_segmenter=True)
-            lacks_text = format == "csv" and not find_header(sample, self.fields)
-            if self._holds_text(format, sample) and not lacks_text:
+            if format := self._text_format(sample, file.path):
                 texts.append(replace(file, format=format))
                 has_words = has_words or bool(sample)
             else:
                 others.append(file.path)
         if not has_words:
             return files
-        warn_of_left_out(
-            others, f"are corpora, or tables without the field {self.fields.text_name!r}"
-        )
+        field = self.fields.text_name
+        warn_of_left_out(others, f"are corpora, or tables without the field {field!r},")
         return texts
+
+    def _text_format(self, sample: Sequence[Line], path: str) -> str | None:
+        """Return the format of a folder's file if it is raw text or documents, and else None."""
+        if self.format and format_named_by(path) not in (None, self.format):
+            return None
+        format = self.format or self._detect(sample, path, has_segmenter=True)
+        if format == "csv" and sample and not find_header(sample, self.fields):
+            # --text-field makes every file pass for a table, but a folder may have both kinds.
+            return "raw" if detection.guess_format(sample, path, True).format == "raw" else None
+        if format == "jsonl" and sample:
+            is_usable = may_hold_texts(sample, self.fields)
+            return format if is_usable and not json_lines.is_sentence(sample[0]) else None
+        return format if format in _TEXT_FORMATS else None
 
     def read_objects(self, given: Any, has_segmenter: bool) -> Iterator[Item]:
         """Yield a model's input from Python objects. Here a string is a text, and not a file.
@@ -198,21 +204,23 @@ class Reader:
             yield from filter(None, (" ".join(text.split()) for text in texts))
 
     def _read_corpus(self, path: Any) -> Iterator[Sentence]:
+        if format_named_by(path) == "parquet":
+            raise InputError(f"{path} {ONLY_WRITTEN}")
         lines, format = read_lines(path, self.encoding), self.format
         if format is None:
             sample, lines = take_sample(lines)
             format = detection.detect_format(sample, path, assume=self.assume)
-        yield from _parse(lines, path, format, self.assume, self._rereader(path))
+        yield from parse_lines(lines, path, format, self.assume, self._rereader(path))
 
     def _read_input_file(self, file: InputFile, has_segmenter: bool) -> Iterator[Item]:
         path = file.path
         sample, lines = take_sample(read_lines(path, self.encoding))
-        format = self.format or file.format or self._detect(sample, path, has_segmenter)
+        format = file.format or self.format or self._detect(sample, path, has_segmenter)
         if has_segmenter and self._holds_text(format, sample):
             yield from self._paragraphs(lines, file, str(format))
             return
         try:
-            sentences = _parse(lines, path, format, self.assume, self._rereader(path))
+            sentences = parse_lines(lines, path, format, self.assume, self._rereader(path))
             yield from named_after(file, sentences)
         except LineError as error:  # A line that does not fit may show that the guess was wrong.
             if not (self.format or error.flag_hint or format in (None, "conllu-plus")):
@@ -239,7 +247,7 @@ class Reader:
 
         Among several files, the file's name is part of the ids that such rows and lines get.
         """
-        is_whole = self.lines != "document" and file.path != STANDARD_STREAM
+        is_whole = self.lines != "document" and bool(file.id_prefix)
         name = file.name if is_whole or file.is_one_of_several else None
         documents: Iterable[tuple[Document, dict[str, str]]] = [(Document(lines, name), {})]
         if read_documents := FORMATS[format].read_documents:
@@ -255,7 +263,7 @@ class Reader:
         if not count:
             log.warning("%s has no text", source_name(file.path))
 
-    def _rereader(self, path: PathLike) -> _Reread | None:
+    def _rereader(self, path: PathLike) -> Reread | None:
         """Return a function that reads the file again, or None for a pipe."""
         is_file = path != STANDARD_STREAM and Path(path).is_file()
         return partial(read_lines, path, self.encoding) if is_file else None
@@ -277,84 +285,7 @@ def read_corpus(
 def parse_corpus(lines: Sequence[Line], path: Path, format: str | None = None) -> list[Sentence]:
     """Return the sentences of a file whose lines have been read already."""
     format = format or detection.detect_format(take_sample(lines)[0], path)
-    return list(_parse(iter(lines), path, format, None, partial(iter, lines)))
-
-
-# Files
-
-
-def _parse(
-    lines: Iterator[Line],
-    path: PathLike,
-    format: str | None,
-    assume: str | None,
-    reread: _Reread | None,
-) -> Iterator[Sentence]:
-    """Turn a file's lines into sentences. None as `format` is any format with numbered rows."""
-    if format in (None, "sdp") or FORMATS[str(format)].has_cells:
-        sample, lines = take_sample(lines)
-        lines = as_plain_rows(lines, sample, reread)
-        reread = reread and partial(_reread_plain_rows, reread, sample)
-    if format in (None, "conllu", "conllx"):
-        _, lines = drop_titles(lines)
-    if format in (None, "sdp"):
-        lines, ahead = tee(_with_single_blanks(lines))
-        format = _numbered_format(split_blocks(ahead), format, assume, reread)
-        del ahead  # A lagging copy would make `tee` keep the whole stream.
-    read = FORMATS[str(format)].read
-    if format == "jsonl":
-        sample, lines = take_sample(lines)
-        read = None if sample and not json_lines.is_sentence(sample[0]) else read
-    if read is None:
-        held = "raw text" if format == "raw" else f"documents of raw text ({format})"
-        raise InputError(
-            f"{source_name(path)} holds {held}, which only predict reads, with a segmenter "
-            "among its models; words that are divided already are --format tokenized, "
-            "or with a word a row --format columns"
-        )
-    is_empty = True
-    for sentence in with_documents(read(lines)):
-        is_empty = False
-        yield sentence
-    if is_empty:
-        log.warning("%s has no sentences", source_name(path))
-
-
-def _reread_plain_rows(reread: _Reread, sample: Sequence[Line]) -> Iterator[Line]:
-    """Read a file again, without a spreadsheet's quoting and titles."""
-    table = sample_rows(list(as_plain_rows(sample, sample)))
-    return table.without_titles(as_plain_rows(reread(), sample, reread))
-
-
-def _with_single_blanks(lines: Iterable[Line]) -> Iterator[Line]:
-    """Drop repeated blank lines, so that reading ahead cannot hold millions of them."""
-    follows_blank = False
-    for line in lines:
-        if not ((is_blank := line.is_blank) and follows_blank):
-            yield line
-        follows_blank = is_blank
-
-
-def _numbered_format(
-    blocks: Iterator[Block], named: str | None, assume: str | None, reread: _Reread | None
-) -> str:
-    """Choose among the formats with numbered rows, reading ahead until a sentence decides."""
-    if (first := next(blocks, None)) is None:
-        return "conllu"
-    if named == "sdp" or detection.is_sdp(first):
-        return detection.sdp_format(first)
-    if detection.is_conll09(first):
-        return "conll09"
-    ahead = split_blocks(reread()) if reread else _within_lookahead(chain([first], blocks))
-    proven = next(filter(None, map(detection.ten_column_format, ahead)), None)
-    return proven or (assume if assume in ("conllx", "semeval16") else "conllu")
-
-
-def _within_lookahead(blocks: Iterable[Block]) -> Iterator[Block]:
-    for block in islice(blocks, PIPE_LOOKAHEAD):
-        yield block
-        if block.rows[-1].offset > MAX_SENTENCE_LENGTH:
-            return
+    return list(parse_lines(iter(lines), path, format, None, partial(iter, lines)))
 
 
 # Python objects

@@ -204,7 +204,11 @@ class Predictor:
         choices = [
             *(options.beam, options.int8, options.keep_existing, options.probabilities),
             *(options.limits(pipeline.is_quadratic).max_words, to, *options.reader().options),
-            [file.name for file in files if pipeline.reads_text or file.is_from_folder],
+            [
+                (file.name, file.id_prefix)
+                for file in files
+                if pipeline.reads_text or file.is_from_folder
+            ],
         ]
         if dictionary := options.dictionary or pipeline.dictionary:
             choices.append(list(dictionary.terms))

@@ -11,7 +11,6 @@ from spacy.tokens import Doc, DocBin
 
 import elit_bert
 from elit_bert import Sentence, Token
-from elit_bert.api.prediction import load_spacy
 from elit_bert.corpus.words import ExtraRow
 from tests.support import SMALL, tabbed
 
@@ -20,7 +19,7 @@ TEXT = " The old letter was written by Ida Lee.  We didn't\nread it.\r\n\r\nIt r
 
 @pytest.fixture(scope="module")
 def nlp():
-    return load_spacy("english-fast")
+    return elit_bert.load_spacy("english-fast")
 
 
 def annotation(doc):
@@ -80,7 +79,7 @@ def test_a_token_that_does_not_spell_its_words_stays_whole(nlp, monkeypatch):
 
 
 def test_a_new_process_loads_the_saved_pipeline_with_its_further_components(tmp_path):
-    nlp = load_spacy("english-fast")
+    nlp = elit_bert.load_spacy("english-fast")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "THING", "pattern": "old letter"}])
     nlp.to_disk(tmp_path / "saved")
     script = f"import spacy; d = spacy.load('saved')({TEXT!r}); print(*d.ents, *d.noun_chunks)"
@@ -92,7 +91,7 @@ def test_a_users_model_gives_entities_and_is_saved_with_the_pipeline(file, tmp_p
     corpus = file("Ida B-PER\nLee I-PER\nleft O\n. O\n\n" * 20)
     settings = SMALL | {"training.steps": 60, "training.learning_rate": 0.02}
     elit_bert.train("spans", corpus, tmp_path / "ner", dev=corpus, bert="none", settings=settings)
-    load_spacy(tmp_path / "ner").to_disk(tmp_path / "saved")
+    elit_bert.load_spacy(tmp_path / "ner").to_disk(tmp_path / "saved")
     (tmp_path / "ner").rename(tmp_path / "gone")
     assert str(tmp_path) not in (tmp_path / "saved/config.cfg").read_text()
     doc = spacy.load(tmp_path / "saved")("Ida Lee left. Ida Lee left.")

@@ -80,6 +80,33 @@ def test_a_folders_texts_are_named_by_their_paths(folder, caplog):
     assert documents([folder / "austen", folder / "notes.md"])[0] == f"{folder}/austen/ch01.txt"
 
 
+@pytest.mark.parametrize(
+    ("options", "further"),
+    [
+        ({"fields": Fields("body")}, ["p1"]),
+        ({"lines": "sentence"}, []),
+        ({"format": "raw"}, []),
+    ],
+)
+def test_no_flag_makes_a_folder_lose_texts_or_read_results(options, further, folder, file):
+    (folder / "posts.csv").write_text("id,body\np1,We left.\n")
+    (folder / "study.jsonl").write_text('{"title": "Letters"}\n')
+    for name in ("out.conllu", "out.jsonl", "out.csv"):
+        elit_bert.convert(file(TREE), folder / name)
+    assert documents(folder, **options) == [*TEXTS, *further]
+    with pytest.raises(InputError, match="is a word table"):
+        elit_bert.to_pandas(folder / "out.csv")
+
+
+def test_a_named_files_ids_have_its_folders_only_if_they_must(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    for files, expected in (
+        (["austen/ch01.txt"], "ch01.txt-1"),
+        (list(TEXTS), "austen:ch01.txt-1"),
+    ):
+        assert next(Reader().read_items(files, has_segmenter=True)).name == expected
+
+
 def test_a_folder_without_texts_is_read_as_corpora_or_refused(tmp_path):
     with pytest.raises(InputError, match="has no files of text"):
         documents(tmp_path)

@@ -6,7 +6,7 @@ import pytest
 
 import elit_bert
 from elit_bert import Edge, InputError
-from elit_bert.corpus import reading
+from elit_bert.corpus import parsing
 from elit_bert.corpus.sentence import tree_fault
 from elit_bert.corpus.writing import render_corpus
 from tests.samples import CONLLU, CONLLX, SDP_2014, SDP_2015
@@ -66,7 +66,7 @@ def test_graphs_are_read_as_edges(file):
 
 
 def test_a_late_repeated_row_is_never_misread(file, monkeypatch):
-    monkeypatch.setattr(reading, "PIPE_LOOKAHEAD", 5)
+    monkeypatch.setattr(parsing, "PIPE_LOOKAHEAD", 5)
     text = PLAIN * 10 + REPEATED
     assert read(file(text))[0][0].edges == (Edge(2, "Exp"),)
     feed_stdin(monkeypatch, text)

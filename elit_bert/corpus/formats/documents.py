@@ -115,6 +115,13 @@ def begins_as_json(sample: Sequence[Line]) -> bool:
     return bool(_JSON_OPENING.match(" ".join(line.text for line in sample[:5])))
 
 
+def may_hold_texts(sample: Sequence[Line], fields: Fields) -> bool:
+    """Say whether a JSON file's `sample` has bare strings, or the text's field in `fields`."""
+    start = " ".join(line.raw or line.text for line in sample).casefold()
+    keys = (json.dumps(fields.text_name, ensure_ascii=escaped) for escaped in (True, False))
+    return start.lstrip("[ \t\r\n").startswith('"') or any(k.casefold() in start for k in keys)
+
+
 def read_json_documents(lines: Iterable[Line], fields: Fields) -> Iterator[Record]:
     """Yield the documents of JSON Lines, or of a file that is one JSON value."""
     filled = (line for line in lines if not line.is_blank)
