@@ -30,7 +30,7 @@ def load(
     path: "list[Any] | tuple[Any, ...] | Model | Pipeline | None" = None,
     *,
     bert: PathLike | None = None,
-    int8: bool = False,
+    int8: bool | None = None,
     runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
@@ -43,7 +43,7 @@ def load(
     path: "Models",
     *,
     bert: PathLike | None = None,
-    int8: bool = False,
+    int8: bool | None = None,
     runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
@@ -55,7 +55,7 @@ def load(
     path: "Models" = None,
     *,
     bert: PathLike | None = None,
-    int8: bool = False,
+    int8: bool | None = None,
     runtime: str = "auto",
     device: str = "auto",
     threads: int | None = None,
@@ -68,8 +68,9 @@ def load(
             and less accurate `"english-fast"`; or a list of these, to run in that order. By
             default it is `"english"`, and text that is clearly in another language is refused.
         bert: The name or folder of the model's transformer, if that has moved since training.
-        int8: Quantize the transformer to 8 bits. That is faster and a little less accurate, and
-            works only on a CPU.
+        int8: True quantizes the transformer to 8 bits. That is faster and a little less
+            accurate, and works only on a CPU. False keeps floats, unless the model was trained
+            with `int8`. By default, the model's `inputs.int8_prediction` decides.
         runtime: `"mxnet"`, `"onnx"`, or `"auto"` for the faster one that is installed.
         device: `"cpu"`, `"gpu"`, `"gpu:N"`, or `"auto"` for a GPU if one works.
         threads: The number of CPU threads. By default, one for every usable CPU.
@@ -143,7 +144,7 @@ def predict(
     models: "Models" = None,
     *,
     bert: PathLike | None = None,
-    int8: bool = False,
+    int8: bool | None = None,
     beam: int | None = None,
     batch_words: int | None = None,
     keep_existing: bool = False,
@@ -176,8 +177,9 @@ def predict(
             to run in order. By default, the included English pipeline. A model that is loaded
             already keeps the `bert` and `int8` that it was loaded with.
         bert: The name or folder of the model's transformer, if that has moved since training.
-        int8: Quantize the transformer to 8 bits. That is faster and a little less accurate, and
-            works only on a CPU.
+        int8: True quantizes the transformer to 8 bits. That is faster and a little less
+            accurate, and works only on a CPU. False keeps floats, unless the model was trained
+            with `int8`. By default, the model's `inputs.int8_prediction` decides.
         beam: The beam width of a transition parser. By default, the model's own.
         batch_words: The maximum number of words per batch. By default it suits the device.
         keep_existing: Fill only empty cells, and build the tree around the given heads.

@@ -41,10 +41,10 @@ class Origin(NamedTuple):
     it is a fork, a Dask worker or part of the user's own pool. That process opens the model again.
     """
 
-    load: Callable[[Path, Runtime, str | None, bool], "Model"]
+    load: Callable[[Path, Runtime, str | None, bool | None], "Model"]
     folder: Path
     bert: str | None  # where the transformer is, if it has moved
-    int8: bool
+    int8: bool | None
     checksum: str  # of the weights
 
     def open(self, runtime: Runtime) -> "Model":
