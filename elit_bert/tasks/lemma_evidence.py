@@ -42,7 +42,7 @@ _TAG_SEPARATOR = re.compile(r"[;.|:+ ]")
 _DRAWN_OUT = re.compile(r"([^\W\d])\1{2,}")  # as in `sooo`
 # An analysis is right, or else another one of its part of speech is, or neither.
 _RIGHT, _RIVAL, _WRONG = "right", "rival", "wrong"
-_CHANGED, _UNCHANGED = "changed", "unchanged"
+_CHANGED, _CUT, _UNCHANGED = "changed", "cut", "unchanged"  # how a lemma differs from its form
 _CONTEXTS_KEPT = 20_000
 _LONGEST_WORD = 30  # that is searched for a slip, or for a shorter word at its end
 
@@ -50,7 +50,7 @@ _LONGEST_WORD = 30  # that is searched for a slip, or for a shorter word at its 
 _SMOOTHING = 3.0  # how many words of a finer context weigh as much as the coarser one
 _MOST_WRONG = 0.3  # An analysis is ignored if its kind is wrong more often.
 _NEAR = 0.5  # The guesser chooses between analyses whose scores differ by less.
-_LEAST_INFLECTED = 0.15  # If fewer words of a tag change, an unlisted one is its own lemma.
+_RARE = 0.15  # What fewer words of a tag do is not guessed.
 _SHORTEST_HEAD, _SHORTEST_SLIP = 4, 6  # in characters
 _SURE_CASING = 0.95  # Below this probability, the network is asked too.
 _NETWORK_CASING = 0.5  # the weight of its log-probability
@@ -95,6 +95,8 @@ def _outcomes(
     """Yield what a training word teaches, as contexts with their outcomes."""
     lowered, analyses = lemma.lower(), lexicon.analyses(form.lower())
     yield _inflection_context(tags), _UNCHANGED if lowered == form.lower() else _CHANGED
+    if not _listed_tags(lowered, lexicon):
+        yield _unlisted_context(tags), _change(form.lower(), lowered)
     if (casing := find_script(form, lemma).casing) in CASINGS:
         yield _casing_context(form, tags, lowered, analyses), casing
     if not analyses and (meant := _analyses_of_slip(form.lower(), lexicon)):
@@ -109,6 +111,19 @@ def _outcomes(
 
 def _inflection_context(tags: Tags) -> Context:
     return "inflection", *tags
+
+
+def _unlisted_context(tags: Tags) -> Context:
+    return "unlisted lemma", *tags
+
+
+def _change(form: str, lemma: str) -> str:
+    return _UNCHANGED if form == lemma else _CUT if lemma in form else _CHANGED
+
+
+def _listed_tags(lemma: str, lexicon: FullForms) -> set[str]:
+    """Return the tags under which a word is its own lemma."""
+    return {each.tag for each in lexicon.analyses(lemma) if each.lemma == lemma}
 
 
 def _casing_context(form: str, tags: Tags, lemma: str, analyses: Sequence[Analysis]) -> Context:
@@ -199,7 +214,7 @@ class LemmaEvidence:
         else:
             lemmas = self._look_up(form, tags, analyses)
         is_settled = len(lemmas) == 1
-        chances = {lemmas[0]: 1.0} if is_settled else self._weigh(guess(), lemmas)
+        chances = {lemmas[0]: 1.0} if is_settled else self._weigh(guess(), lemmas, lowered, tags)
         lemma = max(chances, key=chances.__getitem__)
         spellings: dict[str, float] = {}
         for casing, share in self._casings(_casing_context(form, tags, lemma, analyses)).items():
@@ -241,7 +256,7 @@ class LemmaEvidence:
         return []
 
     def _inflects(self, tags: Tags) -> bool:
-        return self._share(_inflection_context(tags), _CHANGED, 0.5) >= _LEAST_INFLECTED
+        return self._share(_inflection_context(tags), _CHANGED, 0.5) >= _RARE
 
     def _best_lemmas(self, analyses: Sequence[Analysis], tags: Tags) -> list[str]:
         """Return the lemmas of the analyses that suit these tags best."""
@@ -249,15 +264,24 @@ class LemmaEvidence:
         least = max(fits)[0] - _NEAR if fits else 0
         return list({lemma: None for fit, lemma in fits if fit > least})
 
-    def _weigh(self, guesses: Mapping[str, float], listed: Sequence[str]) -> dict[str, float]:
+    def _weigh(
+        self, guesses: Mapping[str, float], listed: Sequence[str], form: str, tags: Tags
+    ) -> dict[str, float]:
         """Turn guesses into probabilities: of the `listed` lemmas, if there are any."""
         weights, best = dict.fromkeys(listed, 1e-6), max(guesses.values())
         for guess, score in guesses.items():
             lemma = guess.lower()
-            if lemma in weights or not listed:
-                own = {each.tag for each in self._lexicon.analyses(lemma) if each.lemma == lemma}
-                bonus = _ATTESTED if own == {_IN_TEXT} else _LISTED if own else 0
-                weights[lemma] = weights.get(lemma, 0) + math.exp(score - best + bonus)
+            own = _listed_tags(lemma, self._lexicon)
+            if listed and lemma not in listed:
+                continue
+            # Where new lemmas seldom change so, the form is better than a non-word such as `selfy`.
+            if (
+                not (own or listed)
+                and self._share(_unlisted_context(tags), _change(form, lemma), 0.5) < _RARE
+            ):
+                lemma = form
+            bonus = _ATTESTED if own == {_IN_TEXT} else _LISTED if own else 0
+            weights[lemma] = weights.get(lemma, 0) + math.exp(score - best + bonus)
         return _normalized(weights)
 
     def _with_network(

@@ -6,12 +6,14 @@ It weighs the network's scores with what similar training forms do.
 import json
 import math
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
+import regex
 
 from elit_bert.storage.privacy import word_test
 from elit_bert.tasks.lemma_lexicon import (
@@ -27,7 +29,6 @@ from elit_bert.tasks.lemma_lexicon import (
     EditScript,
     Reading,
     Statistics,
-    count_ngrams,
     general_edits,
     with_backs,
     with_fronts,
@@ -44,6 +45,7 @@ _KNOWN_LEMMA, _SEEN_ONCE = 2.2, 0.5
 _SURE = 0.98  # A usual script is taken at once if the network is this sure of it.
 _REACH = 11.0  # A choice whose log-probability lies so far below the best one's is not tried.
 _MOST_TRIED = 5  # for each part of a script
+_NGRAMS_KEPT = 20_000  # for each tag
 _SMOOTHING = 2.0  # how many words of a longer affix weigh as much as the shorter affix
 
 
@@ -104,7 +106,9 @@ class LemmaGuesser:
         if len(set(found.values())) < 2:
             return {next(iter(found.values()), form): 0.0}
         analogy, seen_lemmas = self._analogy(tag), {r.lemma for r in seen if r.form == form}
-        beginnings = analogy.beginnings.scores(lowered, {script.front for script in found})
+        beginnings = dict.fromkeys((script.front for script in found), 0.0)
+        if len(beginnings) > 1:  # In many languages that is so rare that their table is not built.
+            beginnings = analogy.beginnings.scores(lowered, set(beginnings))
         endings = analogy.endings.scores(lowered[::-1], {script.back for script in found})
         as_lemmas = {  # Candidates often differ only in their case.
             lemma: _LEMMA_ENDING * analogy.score_as_lemma(lemma)
@@ -192,19 +196,32 @@ class _Analogy:
     """How the training words of one coarse tag are lemmatized."""
 
     def __init__(self, readings: Sequence[Reading], statistics: Statistics, tag: str) -> None:
-        self.beginnings = _Neighbours(with_fronts(readings), statistics[BEGINNINGS, tag])
+        self._readings, self._rare_beginnings = readings, statistics[BEGINNINGS, tag]
         self.endings = _Neighbours(with_backs(readings), statistics[ENDINGS, tag])
-        self._ngrams = count_ngrams({reading.lemma.lower() for reading in readings})
+        self._lemmas = "".join({reading.lemma.lower() + "\n" for reading in readings})
+        self._rare_ngrams = Counter[str]()
         for count, *ngrams in statistics[NGRAMS, tag]:
-            self._ngrams.update(dict.fromkeys(ngrams, count))
+            self._rare_ngrams.update(dict.fromkeys(ngrams, count))
+        self._count = lru_cache(_NGRAMS_KEPT)(self._count_ngram)
+
+    @cached_property
+    def beginnings(self) -> "_Neighbours":
+        return _Neighbours(with_fronts(self._readings), self._rare_beginnings)
+
+    def _count_ngram(self, ngram: str) -> int:
+        """Count an n-gram in the lemmas. Few are ever asked for, so none is counted before."""
+        count = self._lemmas.count(ngram)
+        if count and ngram[0] in ngram[1:]:  # `ana` overlaps itself in `banana`.
+            count = len(regex.findall(regex.escape(ngram), self._lemmas, overlapped=True))
+        return count + self._rare_ngrams[ngram]
 
     def score_as_lemma(self, lemma: str) -> float:
         """Return the log-probability that a lemma ends after this one's last characters."""
         share = 0.1
         for size in range(1, min(len(lemma), LEMMA_ENDING_SIZE) + 1):
-            if not (anywhere := self._ngrams.get(ending := lemma[-size:])):
+            if not (anywhere := self._count(ending := lemma[-size:])):
                 break  # No longer ending occurs either.
-            stops = self._ngrams.get(ending + "\n", 0)
+            stops = self._count(ending + "\n")
             share = (stops + _SMOOTHING * share) / (anywhere + _SMOOTHING)
         return math.log(share)
 
