@@ -60,8 +60,11 @@ _SEGMENTER_SHARE, _SEGMENTER_MINUTES = 0.15, 5
 # What changes for a segmenter that reads a transformer. Chosen on Chinese GSD's dev file.
 ON_TRANSFORMER: Settings = {
     "encoder.input_dropout": 0.3,
+    "encoder.residual": True,
+    "encoder.size": 96,
+    "encoder.dropout": 0.2,
     "training.epochs": 6,
-    "training.learning_rate": 0.003,
+    "training.learning_rate": 0.004,
     "training.average": 0.998,
 }
 
