@@ -228,7 +228,8 @@ def _train_network(
     unit = "windows of text" if model.reads_text else "sentences"
     log.info("training a %s model on %d %s, on %s", model.task, len(train), unit, contexts[0])
     calibrate = partial(calibrate_stored_model, model, dev, folder.path)
-    best = train_to_end(trainer, folder, config.training.max_minutes, calibrate)
+    limit, keep_last = config.training.max_minutes, config.training.keep_last
+    best = train_to_end(trainer, folder, limit, calibrate, keep_last)
     log.info("saved %s: %s %s %.2f", folder.path, folder.scored_on, trainer.metric, best)
 
 
