@@ -21,6 +21,7 @@ from elit_bert.tasks.base import (
 )
 from elit_bert.tasks.graph import FAST_GRAPH, GraphHead, GraphTask
 from elit_bert.tasks.lemmas import LemmaHead
+from elit_bert.tasks.single_relations import SINGLE_RELATIONS
 from elit_bert.tasks.spans import SpanHead, has_only_spans, span_types
 from elit_bert.tasks.tagger import TaggerTask
 from elit_bert.tasks.tree import SEVERAL_ROOTS, ArcLabels, TreeHead, TreeTask
@@ -65,6 +66,7 @@ class JointTask(NetworkTask):
         *("head.columns", "head.lemmas", "head.lexicon", "head.plain_lemmas"),
         *("head.feats", "head.tree", "head.graph"),
         *("head.spans", "head.scheme", "head.span_bias"),
+        "head.single_relations",
         "encoder.tagging_size",
     )
     uses_root = True
@@ -142,7 +144,9 @@ class JointTask(NetworkTask):
         if config.head.tree:
             # A tree's labels are few, and do not name a child as enhanced ones do.
             plain = config.updated({"head.child_size": 0, "head.split_subtypes": False})
-            heads.append(TreeHead(arc_labels(_TREE), plain.head, _TREE + SEVERAL_ROOTS in labels))
+            several_roots = _TREE + SEVERAL_ROOTS in labels
+            single = labels.get(_TREE + SINGLE_RELATIONS, ())
+            heads.append(TreeHead(arc_labels(_TREE), plain.head, several_roots, single))
         if config.head.graph:
             connect = config.head.tree is True and config.head.attach_all is True
             heads.append(GraphHead(arc_labels(_GRAPH), config.head, connect))
