@@ -25,19 +25,20 @@ _TINY_WORDS = 10_000
 _TINY: Settings = {
     "inputs.given_size": 48,
     "inputs.reread_tags": True,
-    "encoder.size": 80,
+    "encoder.size": 64,
     "encoder.tagging_size": 128,
     "head.arc_size": 96,
     "head.label_size": 64,
     "head.distances": True,
-    "training.swap_rate": 0.3,
+    "training.swap_rate": 0.35,
     "training.epochs": 70,
     "training.min_batches": 14,
-    "training.learning_rate": 0.008,
+    "training.learning_rate": 0.01,
     "training.average": 0.995,
     # A dev set of a dozen sentences would stop the run, or choose its epoch, by chance.
-    "training.eval_steps": 300,
     "training.stop_after": 0,
+    "training.keep_last": True,
+    "training.eval_steps": 100,
 }
 _MOST_GROWTH = 1.3  # A longer sentence would fill its batch with padding.
 

@@ -76,7 +76,8 @@ def test_the_hold_out_is_stable_as_a_corpus_grows(size):
 
 
 def test_training_stops_when_dev_scores_stop_rising(train_small, tmp_path):
-    train_small("joint", HARDLY | {"training.steps": 500, "training.eval_steps": 1})
+    usual = {"training.stop_after": 10, "training.keep_last": False}  # Tiny treebanks go on.
+    train_small("joint", HARDLY | usual | {"training.steps": 500, "training.eval_steps": 1})
     result = read_result(tmp_path / "model")
     assert result["dev_scores"].index(result["best"]) == result["steps"] - 11 < 100
 
