@@ -24,6 +24,7 @@ from elit_bert.corpus.formats.word_rows import (
     are_known_tags,
     sample_rows,
 )
+from elit_bert.corpus.formats.word_tables import is_csv_header
 from elit_bert.corpus.limits import MAX_COMMENTS
 from elit_bert.corpus.lines import Block, Line, source_name, suffix_of
 from elit_bert.corpus.sentence import BLANK
@@ -95,6 +96,8 @@ def guess_format(
     fields, suffix = fields or Fields(), suffix_of(path)
     if documents.begins_as_json(sample):
         return Guess("jsonl")
+    if any(map(is_csv_header, sample[:1])):
+        return Guess("csv")
     sample = [line for line in sample if not tagged_text.is_provenance(line)]
     rows = list(as_plain_rows(sample, sample))
 

@@ -16,7 +16,7 @@ from elit_bert.corpus.formats.table import (
     FORMATS,
 )
 from elit_bert.corpus.formats.word_rows import drop_titles, sample_rows
-from elit_bert.corpus.formats.word_tables import NAMES
+from elit_bert.corpus.formats.word_tables import is_csv_header
 from elit_bert.corpus.limits import MAX_SENTENCE_LENGTH
 from elit_bert.corpus.lines import (
     Block,
@@ -58,18 +58,18 @@ def parse_lines(
         lines, ahead = tee(_with_single_blanks(lines))
         format = _numbered_format(split_blocks(ahead), format, assume, reread)
         del ahead  # A lagging copy would make `tee` keep the whole stream.
-    read = FORMATS[str(format)].read
+    read, place = FORMATS[str(format)].read, source_name(path)
     if format == "jsonl":
         sample, lines = take_sample(lines)
-        read = None if sample and not json_lines.is_sentence(sample[0]) else read
-    if format == "csv" and any(
-        row.text.startswith(",".join(NAMES[:4])) for row in islice(lines, 1)
-    ):
+        if sample and not json_lines.is_sentence(sample[0]):
+            read = None
+            place += f", line {sample[0].number}: this is no parsed sentence, so the file"
+    if format == "csv" and any(map(is_csv_header, islice(lines, 1))):
         raise InputError(f"{source_name(path)} {ONLY_WRITTEN}")
     if read is None:
         held = "raw text" if format == "raw" else f"documents of raw text ({format})"
         raise InputError(
-            f"{source_name(path)} holds {held}, which only predict reads, with a segmenter "
+            f"{place} holds {held}, which only predict reads, with a segmenter "
             "among its models; words that are divided already are --format tokenized, "
             "or with a word a row --format columns"
         )

@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 
 import pandas
 import pytest
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 import elit_bert
 from elit_bert import ElitBertError, InputError, Sentence
 from elit_bert.cli.main import main
+from elit_bert.corpus import resumable
 from elit_bert.corpus.formats.documents import Fields
 from elit_bert.corpus.reading import Reader
 from tests.corpus.test_damaged_input import seeded
@@ -189,6 +191,23 @@ def test_metadata_is_text_and_gets_columns_wherever_it_first_appears(posts, fast
     assert list(exact.document.unique()) == ["7", "007"] and exact.author.iloc[-1] == " Ann\nLee "
     assert exact["end"].dtype == "int64" and exact.author[0] is None
     assert exact.equals(pandas.read_parquet(tmp_path / "streamed.parquet"))
+    for number in (1, 2):
+        elit_bert.predict_to(posts, tmp_path / f"{number}.parquet", fast, shard=f"{number}/2")
+    shards = [pandas.read_parquet(tmp_path / f"{number}.parquet") for number in (1, 2)]
+    assert pandas.concat(shards, ignore_index=True).equals(exact)
+
+
+def test_an_interrupted_parquet_job_resumes(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(resumable, "NOTE_SECONDS", 0)
+    sentences = list(elit_bert.read(file(f"{TREE}\n# meta::a = 1\n{TREE}")))
+    job = partial(resumable.open_output, tmp_path / "a.parquet", None, "job", fields=["a"])
+    with pytest.raises(IndexError), job() as output:
+        output.write(sentences[index] for index in (0, 2))
+    with job() as output:
+        assert output.written == 1
+        output.write(sentences[1:])
+    words = pandas.read_parquet(tmp_path / "a.parquet")
+    assert list(zip(words.sent_id, words.a, strict=True)) == [("1", None)] * 5 + [("2", "1")] * 5
 
 
 def test_a_spreadsheets_other_columns_are_metadata(file):

@@ -39,7 +39,7 @@ def quick_digests(monkeypatch):
     monkeypatch.setattr("elit_bert.inference.predict.file_digest", str)
 
 
-@pytest.mark.parametrize("to", [name for name, kind in FORMATS.items() if kind.render])
+@pytest.mark.parametrize("to", [n for n, kind in FORMATS.items() if kind.render and not kind.pack])
 def test_shards_join_in_every_format(to, english, file, tmp_path):
     job = ([file(INPUTS["documents"][0], "a"), file(CONLLU, "b")], english, tmp_path / "out")
     assert joined(3, *job, to=to) == output(*job, to=to)

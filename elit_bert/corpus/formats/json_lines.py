@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from elit_bert.corpus.columns import COLUMNS
-from elit_bert.corpus.formats.conllu import parse_head
+from elit_bert.corpus.formats.conllu import is_number, parse_head
 from elit_bert.corpus.limits import MAX_ROWS
 from elit_bert.corpus.lines import Line
 from elit_bert.corpus.provenance import sentence_id
@@ -145,7 +145,10 @@ def _as_sentence(record: _Record, line: Line) -> Sentence:
         first, dot, _ = cells[0].replace("-", " ").split()[0].partition(".")
         sentence.extra_rows.append(ExtraRow(int(first) - (not dot), cells))
     if record.sent_id and sentence.comment("sent_id") is None:
-        sentence.comments.insert(0, f"# sent_id = {record.sent_id}")
+        if is_number(record.sent_id):  # The writer had only the sentence's number.
+            sentence.number = (int(record.sent_id),)
+        else:
+            sentence.comments.insert(0, f"# sent_id = {record.sent_id}")
     sentence.offset = record.start
     sentence.gaps = _gaps(sentence, record)
     return sentence

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from elit_bert.corpus.formats.conllu import deps_cell, misc_with
-from elit_bert.corpus.lines import BYTE_ORDER_MARK
+from elit_bert.corpus.lines import BYTE_ORDER_MARK, Line
 from elit_bert.corpus.provenance import sentence_id
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.words import BLANK
@@ -79,6 +79,11 @@ def _metadata_values(sentence: Sentence) -> list[str | None]:
 def csv_header(sentence: Sentence | None) -> str:
     """Return the header row, after the byte-order mark by which Excel recognizes UTF-8."""
     return BYTE_ORDER_MARK + ",".join(map(csv_cell, _column_names(sentence))) + "\n"
+
+
+def is_csv_header(line: Line) -> bool:
+    """Say whether a `line` is the header of a word table, which is not read back."""
+    return line.text.startswith(",".join(NAMES[:4]))
 
 
 def render_csv_rows(sentence: Sentence) -> list[str]:
