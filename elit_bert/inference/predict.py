@@ -13,6 +13,7 @@ from itertools import chain, islice
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from elit_bert.console import progress_bar
 from elit_bert.corpus.folders import InputFile, output_names
@@ -53,6 +54,7 @@ _LEAST_INPUT_BYTES_FOR_FORKS = 50_000  # about one block of raw text
 _LEAST_BYTES_FOR_CACHED_DIGEST = 1_000_000
 
 ForkingPickler.register(Sentence, reduce_to_values)  # Plain tuples are faster to send to a fork.
+_INHERITED = WeakValueDictionary[Origin, Model]()  # Forks find these, and need not load them again.
 
 
 class _ShardRange(NamedTuple):
@@ -220,6 +222,7 @@ class Predictor:
         """Within this context, blocks go to forks, or to the Dask workers if any are named."""
         options = self._options
         if use_forks:
+            _INHERITED.update({model.origin: model for model in self._pipeline.models})
             with open_forks(thread_count()) as forks:
                 self._map_blocks = partial(_map_on_forks, self._pipeline, forks)
                 yield
@@ -346,7 +349,10 @@ def _map_on_forks(
 def _run_on_worker(
     origins: Sequence[Origin], step: BlockStep, options: Options, block: list[Item]
 ) -> list[Sentence]:
-    models = [each.open(_worker_runtime(each, options.runtime, options.device)) for each in origins]
+    models = [
+        _INHERITED.get(each) or each.open(_worker_runtime(each, options.runtime, options.device))
+        for each in origins
+    ]
     return step(Pipeline(models), options, block)
 
 
