@@ -22,17 +22,19 @@ log = logging.getLogger(__name__)
 
 
 def load_model(
-    folder: Path, runtime: Runtime, bert: str | None = None, int8: bool = False
+    folder: Path, runtime: Runtime, bert: str | None = None, int8: bool | None = None
 ) -> Model:
     """Load a model on a runtime.
 
-    `bert` says where its transformer is now, if that has moved, and `int8` quantizes that.
+    `bert` says where its transformer is now, if that has moved. `int8` says whether to quantize
+    that, and None leaves it to the model.
     """
     description = read_description(folder)
     if (folder / RUN_FILE).exists() and read_result(folder) is None:
         log.warning("training in %s has not finished; using its best model so far", folder)
-    if int8:
-        description.config = description.config.updated({"inputs.int8": True})
+    if int8 is not None:
+        setting = "inputs.int8" if int8 else "inputs.int8_prediction"
+        description.config = description.config.updated({setting: int8})
     sources = Sources.of_model(description, folder, bert)
     try:
         model = _build(description, sources, runtime)
@@ -50,7 +52,8 @@ def with_stored_weights(model: Model, folder: Path) -> Model:
     model.load_weights(folder)
     bert, source = model.sources.bert, model.description.bert
     moved = bert.name if bert and source and bert.name != source.name else None
-    int8 = model.description.config.inputs.int8
+    inputs = model.description.config.inputs
+    int8 = None if inputs.int8_prediction and not inputs.int8 else inputs.int8
     model.origin = Origin(load_model, model.folder, moved, int8, weights_checksum(folder))
     return model
 
