@@ -33,6 +33,7 @@ def train(
     teacher: "Models" = None,
     text: PathLike | Sequence[PathLike] | None = None,
     test: Source | None = None,
+    lexicon: PathLike | Sequence[PathLike] | None = None,
     bert: PathLike | None = None,
     language: str | None = None,
     fine_tune: bool = False,
@@ -68,9 +69,12 @@ def train(
         settings: Settings by name, such as `{"encoder.size": 300}`.
         init: A trained model or pipeline to continue from. New labels are added to its own.
         teacher: A model or pipeline, as `predict` takes it, that labels `text` as silver data.
-        text: Files or folders of raw text for `teacher`.
-        test: With `teacher`, sentences to leave out of `text`, as those of `dev` are. By default,
-            the test files that lie beside the training files.
+        text: Files or folders of raw text. `teacher` labels it, and its words are evidence for
+            lemmas.
+        test: Sentences to leave out of `text`, as those of `dev` are. By default, the test files
+            that lie beside the training files.
+        lexicon: Files of a full-form lexicon, for the lemmas of words that `train` lacks. A line
+            has a form, a lemma and a tag, or UniMorph's lemma, form and features.
         bert: The transformer: a name on the Hugging Face hub, a folder, or `"none"`. By default
             the preset chooses it, usually by the corpus's language.
         language: A language code, such as `"en"`, for that choice. By default it is detected.
@@ -135,22 +139,29 @@ def train(
     contexts = [open_mxnet(name, threads).context for name in devices]
     if len(set(contexts)) < len(contexts):
         raise InputError(f"--device {device} names a device twice")
-    from elit_bert.training.distillation import read_test_data
+    from elit_bert.training.distillation import read_test_data, text_files
+    from elit_bert.training.lemma_sources import LemmaSources
     from elit_bert.training.train import prepare_silver_data, train_model
 
-    silver = None
+    beside = [*source_paths(train), *source_paths(dev or ())]
+    test_set = read_test_data(test, beside, reader) if text else []
+    silver = lemma_sources = None
     if teacher is not None and text:
         silver = prepare_silver_data(
             load([teacher], device=devices[0], threads=threads),
             source_paths(text),
             train_set,
-            read_test_data(test, [*source_paths(train), *source_paths(dev or ())], reader),
+            test_set,
             language=full_config.inputs.language,
             open_english=lambda: load(ENGLISH_MODELS[:1], device=devices[0], threads=threads),
             context=contexts[0],
             encoding=encoding,
             max_words=word_limit(max_words, is_quadratic=True),
         )
+    if lexicon or text:
+        files = silver.files if silver else text_files(source_paths(text or ()), encoding)
+        lexicons = source_paths(lexicon or ())
+        lemma_sources = LemmaSources(lexicons, files, test_set, encoding, silver is not None)
     return train_model(
         task,
         full_config,
@@ -160,6 +171,7 @@ def train(
         contexts,
         initial=initial,
         silver=silver,
+        lemma_sources=lemma_sources,
         skip_invalid=skip_invalid,
         force=force,
     )
@@ -340,8 +352,8 @@ def chosen_settings(file: PathLike | None, settings: Mapping[str, Any] | None) -
 def _check_task_and_teacher(task: str, teacher: object, text: object, test: object) -> None:
     if task == "charlm":
         raise InputError("a character model is trained by elit_bert.train_charlm")
-    if (teacher is None) != (not text) or (test is not None and teacher is None):
-        raise InputError("--teacher and --text go together, and --test only with them")
+    if not text and (teacher is not None or test is not None):
+        raise InputError("--teacher and --test each go together with --text")
     if teacher is not None and task == "segmenter":
         raise InputError("a segmenter cannot learn from a --teacher")
 
