@@ -15,7 +15,7 @@ from elit_bert.api import load
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.reading import PathLike
 from elit_bert.errors import InputError, missing_package
-from elit_bert.parallel.threads import rare_collections, set_threads, thread_count
+from elit_bert.parallel.threads import set_threads, thread_count
 
 if TYPE_CHECKING:
     from elit_bert.models.model import Pipeline
@@ -90,7 +90,7 @@ def run_server(
             )
             url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
             server = uvicorn.Server(config)
-            with _stopping_at_signals(server), _without_warnings(), rare_collections():
+            with _stopping_at_signals(server), _without_warnings():
                 log.info("serving %s at %s (Ctrl-C stops it)", ", ".join(pipelines), url)
                 server.run([listener])
 

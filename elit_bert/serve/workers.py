@@ -7,7 +7,6 @@ model or a GPU to a second thread.
 """
 
 import asyncio
-import gc
 import logging
 import multiprocessing
 import os
@@ -23,15 +22,14 @@ from itertools import chain
 from typing import NamedTuple, Self
 
 from elit_bert.corpus.provenance import drop_outdated_columns, filled_columns, with_step
-from elit_bert.corpus.raw_text import Paragraph
+from elit_bert.corpus.raw_text import Paragraph, place_sentences
 from elit_bert.corpus.reading import Item
 from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.inference.predict import suits_processes
 from elit_bert.inference.runtimes import open_runtime
-from elit_bert.models.annotator import Options, annotate_block, number_items, segment_block
+from elit_bert.models.annotator import Options, annotate_block, number_items
 from elit_bert.models.model import Origin, Pipeline
-from elit_bert.parallel.threads import OBJECTS_BETWEEN_COLLECTIONS
 
 _SHORT_WORDS = 200
 _BLOCK_WORDS = 2000  # Larger blocks batch better, but others wait longer for them.
@@ -211,7 +209,7 @@ def _annotate_blocks(
 
     def annotate(blocks: list[list[Item]]) -> list[Result]:
         try:
-            segmented = [segment_block(pipeline, options, block) for block in blocks]
+            segmented = _segment(pipeline, blocks, options)
             sentences = [limits.enforce(sentence) for block in segmented for sentence in block]
             if models and sentences:
                 _fill(Pipeline(models), sentences, task.columns, options)
@@ -220,6 +218,19 @@ def _annotate_blocks(
         return list(segmented)
 
     return annotate(blocks)
+
+
+def _segment(
+    pipeline: Pipeline, blocks: list[list[Item]], options: Options
+) -> list[list[Sentence]]:
+    """Return the sentences of each block, with one call of the segmenter for all of them."""
+    paragraphs = [item for block in blocks for item in block if isinstance(item, Paragraph)]
+    found = iter(pipeline.segment(paragraphs, options) if paragraphs else ())
+
+    def sentences_of(item: Item) -> list[Sentence]:
+        return place_sentences(next(found), item) if isinstance(item, Paragraph) else [item]
+
+    return [[sentence for item in block for sentence in sentences_of(item)] for block in blocks]
 
 
 def _fill(
@@ -256,7 +267,6 @@ def _start_process() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     logging.disable(logging.WARNING)  # Warnings quote the user's text.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     threading.Thread(target=_end_with_the_server, daemon=True).start()
 
 

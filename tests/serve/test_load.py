@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 import elit_bert
-from elit_bert import InputError, Sentence
+from elit_bert import InputError
+from elit_bert.corpus.raw_text import Paragraph
 from elit_bert.serve import api
 from elit_bert.serve.workers import Task, Workers
 from tests.serve.conftest import ALL_STEPS, FRIEND, LONG_TEXT, PATIENCE, Client, serving
@@ -94,24 +95,28 @@ def test_a_client_that_hangs_up_stops_its_work(fast, gate, path):
     assert len(gate.calls) == 1
 
 
-def test_requests_share_a_batch_but_not_their_errors(fast, gate):
-    workers, gate.free_words = Workers({"": fast}, 1, max_words=3), 0
+@pytest.mark.parametrize(
+    ("text", "kind"), [("We go. It is.", list), ("a" * 2001, InputError)], ids=["good", "bad"]
+)
+def test_requests_share_a_batch_but_not_their_errors(fast, gate, monkeypatch, text, kind):
+    monkeypatch.setattr("elit_bert.serve.workers._SHORT_WORDS", 1000)
+    workers, gate.free_words = Workers({"": fast}, 1, None), 0
 
     async def annotate(words):
-        blocks = workers.annotate(Task("", frozenset(fast.columns)), [Sentence.from_forms(words)])
-        return [sentence.forms async for block in blocks for sentence in block if sentence[0].upos]
+        blocks = workers.annotate(Task("", frozenset(fast.columns)), [Paragraph(" ".join(words))])
+        return [sentence.forms async for block in blocks for sentence in block]
 
-    async def together():
+    async def together(*texts):
         calls = [asyncio.create_task(annotate(["Go"]))]
         await asyncio.to_thread(gate.reached.acquire)
-        calls += [asyncio.create_task(annotate(list(words))) for words in ("ab", "abcd", "c")]
+        calls += [asyncio.create_task(annotate(words.split())) for words in texts]
         await asyncio.to_thread(wait_until, lambda: len(workers._waiting) == 3)
         gate.set()
         return await asyncio.gather(*calls, return_exceptions=True)
 
-    _, first, too_long, last = asyncio.run(together())
+    _, first, second, last = asyncio.run(together("It rains", text, "Stop"))
     assert [len(blocks) for blocks in gate.calls] == [1, 3]
-    assert (first, type(too_long), last) == ([["a", "b"]], InputError, [["c"]])
+    assert (first, type(second), last) == ([["It", "rains"]], kind, [["Stop"]])
 
 
 def test_a_huge_paragraph_is_parsed_in_blocks_as_python_parses_it(client, fast, gate, monkeypatch):
