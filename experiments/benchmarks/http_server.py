@@ -83,7 +83,7 @@ def as_text(sentences: Sequence[elit_bert.Sentence]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="english")
-    parser.add_argument("--words", type=int, default=100_000, help="for each speed")
+    parser.add_argument("--words", type=int, default=50_000, help="for each speed")
     parser.add_argument("--requests", type=int, default=10_000, help="of one sentence, for memory")
     parser.add_argument("--singles", type=int, default=200, help="sentences, for the delay")
     flags = parser.parse_args()
@@ -108,7 +108,7 @@ def main() -> None:
     report("predict", words, best)
     server = Server(flags.model)
     try:
-        for size in (5000, 1000, 250):
+        for size in (2000, 250):
             texts = list(map(as_text, split_into_blocks(sentences, size)))
             report(f"{_CLIENTS} clients, {size:,} words a request", words, server.parse_all(texts))
 
