@@ -164,10 +164,13 @@ def _train(add: _Flags) -> None:
 
 
 def _teacher(add: _Flags) -> None:
-    silver = add.group("learning from a teacher")
+    silver = add.group("learning from a lexicon, raw text and a teacher")
+    text = "full-form lexicon for lemmas: lines of form, lemma and tag, or a UniMorph file"
+    silver("--lexicon FILE", text, **_SEVERAL)
     text = "model that labels --text as silver data; repeat it to run several in order"
     silver("--teacher MODEL", text, action="append")
-    silver("--text FILE|DIR", "raw text for --teacher to label", **_SEVERAL)
+    text = "raw text for --teacher to label; its words are also evidence for lemmas"
+    silver("--text FILE|DIR", text, **_SEVERAL)
     text = "sentences to leave out of --text, like --dev (default: the test files beside --train)"
     silver("--test FILE", text, **_SEVERAL)
 

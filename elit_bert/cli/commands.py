@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _NOT_FOR_CHARLM = (
     *("init", "teacher", "text", "test", "bert", "language", "fine_tune", "int8", "vectors"),
-    *("flair", "skip_invalid"),
+    *("flair", "lexicon", "skip_invalid"),
 )
 _WITH_MODEL = {"output", "keep_existing", "lines"}  # of `review`
 _FOR_ANY_REVIEW = {"force", "bert", "int8", "format", "encoding", "max_words", "device", "threads"}
