@@ -17,8 +17,9 @@ from starlette.staticfiles import StaticFiles
 
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.reading import Item, Reader
+from elit_bert.corpus.rendering import render_corpus
 from elit_bert.corpus.sentence import Sentence
-from elit_bert.corpus.writing import encode, render_corpus
+from elit_bert.corpus.writing import encode
 from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.embeddings.bert.families import ENGLISH_WORDS
 from elit_bert.errors import InputError
@@ -61,6 +62,11 @@ class _Prediction(BaseModel):
             return read_conllu(self.conllu, "conllu")
         given = self.sentences if self.text is None else self.text
         return Reader(lines=self.lines).read_objects(given, has_segmenter=True)
+
+    def metadata_fields(self) -> list[str]:
+        """Name the further columns of its word table. Only CoNLL-U has any."""
+        sentences = read_conllu(self.conllu or "", "conllu")
+        return list(dict.fromkeys(name for sentence in sentences for name in sentence.metadata))
 
 
 class _Drawings(BaseModel):
@@ -202,6 +208,7 @@ class _Routes:
         """As `predict`, but send a line of JSON for each sentence as soon as it is ready."""
         asked, served, task = await to_thread(self._prepare, await request.body())
         warning = await to_thread(served.wrong_language, asked.items())
+        fields = await to_thread(asked.metadata_fields)
 
         async def lines() -> AsyncIterator[str]:
             if warning:
@@ -210,7 +217,7 @@ class _Routes:
                 async with aclosing(self._workers.annotate(task, asked.items())) as blocks:
                     is_first = True
                     async for block in blocks:
-                        yield await to_thread(_lines_for_page, block, is_first)
+                        yield await to_thread(_lines_for_page, block, is_first, fields)
                         is_first = is_first and not block
             except Exception as error:  # The status has been sent already.
                 yield json.dumps({"error": as_refusal(error).detail}) + "\n"
@@ -249,10 +256,13 @@ def _records(sentences: list[Sentence]) -> list[bytes]:
     return [encode(line.rstrip()) for line in render_corpus(sentences, "jsonl")]
 
 
-def _lines_for_page(sentences: list[Sentence], has_header: bool) -> str:
-    """Return a line for each sentence, with all the formats that the page shows or saves."""
+def _lines_for_page(sentences: list[Sentence], is_first: bool, fields: list[str]) -> str:
+    """Return a line for each sentence, with all the formats that the page shows or saves.
+
+    Without the metadata's `fields`, the rows of CSV would wait in a temporary file.
+    """
     rendered = [
-        render_corpus(sentences, format, has_header=has_header, validates=False)
+        render_corpus(sentences, format, has_header=is_first, validates=False, fields=fields)
         for format in ("jsonl", "conllu", "csv")
     ]
     return "".join(

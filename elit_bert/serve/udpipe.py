@@ -15,8 +15,9 @@ from elit_bert.corpus.lines import Line, decode_lines, split_blocks
 from elit_bert.corpus.provenance import opens_document, with_documents
 from elit_bert.corpus.raw_text import Document, split_document, string_lines
 from elit_bert.corpus.reading import Item
+from elit_bert.corpus.rendering import render_corpus
 from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, SurfaceToken
-from elit_bert.corpus.writing import encode, render_corpus
+from elit_bert.corpus.writing import encode
 from elit_bert.errors import InputError
 from elit_bert.version import __version__
 
@@ -120,7 +121,7 @@ class Call:
 
     def write(self, sentences: list[Sentence], model: str) -> str:
         """Return the output for the next `sentences`, which the `model` of this name annotated."""
-        texts = []
+        texts, is_first = [], not self._written
         for sentence in sentences:
             if self._input == "raw":
                 self._restore_layout(sentence)
@@ -129,7 +130,8 @@ class Call:
             else:
                 texts.append(self._as_text(sentence))
             self._written += 1
-        return "".join(texts or render_corpus(sentences, "conllu", validates=False))
+        rendered = texts or render_corpus(sentences, "conllu", has_header=is_first, validates=False)
+        return "".join(rendered)
 
     def _restore_layout(self, sentence: Sentence) -> None:
         """Note the white space around each token in MISC, and with `ranges` its offsets."""

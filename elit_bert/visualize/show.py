@@ -44,10 +44,10 @@ def choose_sentences(
     stop = None if wanted or len(ends) < len(ranges) else max(ends, default=0)
     count = 0
     for count, sentence in enumerate(islice(sentences, stop), start=1):
-        name = sentence.comment("sent_id")
+        name = sentence.comment("sent_id") or str(count)
         # A table of words has `s1-2` for the id `1-2`, which a spreadsheet would take for a date.
         found = wanted.keys() & {name, f"s{name}"}
-        wanted |= dict.fromkeys(map(str, found), True)
+        wanted |= dict.fromkeys(found, True)
         if found or any(first <= count <= (last or count) for first, last in ranges):
             yield count, sentence
     if beyond := [first for first, _ in ranges if first > max(count, 1)]:

@@ -1,5 +1,6 @@
 """UDPipe's interface as its clients use it, and our JSON route."""
 
+import csv
 import json
 from urllib.parse import urlencode
 
@@ -135,6 +136,18 @@ def test_formats_are_converted(client, data, given, asked, result):
 def test_bad_input_gets_a_400_with_its_cause(client, body, headers, cause):
     status, text, sent = client.ask("/process", body, headers)
     assert (status, sent.get_content_type()) == (400, "text/plain") and cause in text
+
+
+def test_blocks_leave_no_trace_in_the_output_or_on_the_disk(client, monkeypatch):
+    corpus = f"# newdoc id = a\n{GOLD * 3}# newdoc id = b\n# meta::year = 1815\n{GOLD * 2}"
+    monkeypatch.setattr("elit_bert.serve.workers._BLOCK_WORDS", 2)
+    monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
+    assert client.process(corpus).split("\n", 2)[2] == corpus
+    reply = client.ask("/page/predict", json.dumps({"conllu": corpus}))
+    lines = [json.loads(line) for line in reply.text.splitlines()]
+    assert "".join(line["conllu"] for line in lines).count("# newdoc") == 2
+    table = csv.DictReader("".join(line["csv"] for line in lines).splitlines())
+    assert [row["year"] for row in table] == [""] * 6 + ["1815"] * 4
 
 
 def test_json_has_offsets_and_probabilities(client, fast, tmp_path):
