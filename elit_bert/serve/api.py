@@ -36,6 +36,7 @@ def run_server(
     max_megabytes: float = MAX_MEGABYTES,
     max_requests: int = MAX_REQUESTS,
     max_words: int | None = None,
+    bert: PathLike | None = None,
     int8: bool | None = None,
     device: str = "auto",
     threads: int | None = None,
@@ -55,6 +56,7 @@ def run_server(
         max_requests: The maximum number of requests that run or wait. Further ones get a 503.
         max_words: The maximum number of words in a sentence. By default, 1,000 for a parser and
             100,000 for a tagger.
+        bert: The name or folder of the models' transformer, if that has moved since training.
         int8: True quantizes the transformers to 8 bits. That is faster and a little less
             accurate, and works only on a CPU. False keeps floats, unless the model was trained
             with `int8`. By default, the model's `inputs.int8_prediction` decides.
@@ -76,7 +78,7 @@ def run_server(
 
     with _listen(host, port) as listener:
         named = [models] if isinstance(models, str | Path) else models
-        pipelines = _load_all(named, int8=int8, device=device, threads=threads)
+        pipelines = _load_all(named, bert=bert, int8=int8, device=device, threads=threads)
         address, port = listener.getsockname()[:2]
         rules = Rules(is_loopback(address), host, origins, max_megabytes, max_requests)
         with Workers(pipelines, threads or thread_count(), max_words) as workers:
