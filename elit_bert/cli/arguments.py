@@ -321,6 +321,7 @@ def _serve(add: _Flags) -> None:
         "(default: the included ones that download nothing)"
     )
     add("--model MODEL", text, action="append", dest="models")
+    add("--bert NAME|DIR", _MOVED_BERT)
     add("--host H", f"address to listen on (default: {HOST}, only this machine)", default=HOST)
     add("--port N", f"port; 0 takes any free one (default: {PORT})", type=int, default=PORT)
     text = "let the pages of this site call the server, such as https://example.org; repeatable"
