@@ -1,5 +1,7 @@
 """When a transformer multiplies 8-bit integers, and what that may not change."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -28,6 +30,14 @@ def test_the_setting_gives_integers_on_a_cpu_and_floats_on_a_gpu(monkeypatch):
     assert vectors(model, int8_prediction=True) != floats
     monkeypatch.setattr(OnnxRuntime, "device_type", "gpu")  # Its sessions stay on the CPU.
     assert vectors(model, int8_prediction=True) == floats
+
+
+def test_a_user_can_keep_the_floats_also_in_another_process(train_small, bert):
+    trained = train_small("joint", corpus=DEV, bert=bert)
+    for int8, is_allowed in ((None, True), (False, False)):
+        model = elit_bert.load(trained.folder, int8=int8, runtime="onnx")
+        for each in (model, pickle.loads(pickle.dumps(model))):
+            assert each.description.config.inputs.int8_prediction == is_allowed
 
 
 def test_a_model_of_an_earlier_release_keeps_its_floats(bert):
