@@ -250,7 +250,7 @@ def predict_to(
     zips = [Path(name) for name in listed if isinstance(name, PathLike) and os.path.isfile(name)]
     protect_model_files([*predictor.model_files(), *zips], output)
     if isinstance(terms := options.get("dictionary"), str | os.PathLike):
-        guarded(terms, output, force)
+        guarded(Path(terms), output, force)
     if out_dir is None:
         check_output(output, to)
         predictor.write_file(source, output, to, force)

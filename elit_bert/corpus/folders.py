@@ -136,7 +136,7 @@ def files_below(folder: str | Path, skipped: Path | None = None) -> list[str]:
         folder: The folder. Links in it are followed.
         skipped: A folder within it that is left out.
     """
-    files, others = [], []
+    files, others = list[str](), list[str]()
     for file in _walk(str(folder), {os.path.realpath(skipped)} if skipped else set()):
         is_foreign = suffix_of(file) in FOREIGN_SUFFIXES - {".json"}
         is_other = is_foreign or _NOTES.fullmatch(os.path.basename(file))
