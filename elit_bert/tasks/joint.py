@@ -31,6 +31,7 @@ _JOINT: Settings = FAST_GRAPH | {
     # Low layers serve tags, and high ones trees. A learned mix gains nothing clear over their mean.
     "inputs.layers": "inner",
     "inputs.standardize": True,
+    "inputs.given_size": 48,
     "inputs.int8_prediction": True,
     "encoder.input_dropout": 0.25,
     "encoder.size": 192,
