@@ -8,12 +8,11 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
-import regex
 
 from elit_bert.storage.privacy import word_test
 from elit_bert.tasks.lemma_lexicon import (
@@ -29,6 +28,7 @@ from elit_bert.tasks.lemma_lexicon import (
     EditScript,
     Reading,
     Statistics,
+    count_ngrams,
     general_edits,
     with_backs,
     with_fronts,
@@ -45,7 +45,7 @@ _KNOWN_LEMMA, _SEEN_ONCE = 2.2, 0.5
 _SURE = 0.98  # A usual script is taken at once if the network is this sure of it.
 _REACH = 11.0  # A choice whose log-probability lies so far below the best one's is not tried.
 _MOST_TRIED = 5  # for each part of a script
-_NGRAMS_KEPT = 20_000  # for each tag
+_MOST_SEARCHES = 100  # for single n-grams of a tag, before all are counted
 _SMOOTHING = 2.0  # how many words of a longer affix weigh as much as the shorter affix
 
 
@@ -198,22 +198,32 @@ class _Analogy:
     def __init__(self, readings: Sequence[Reading], statistics: Statistics, tag: str) -> None:
         self._readings, self._rare_beginnings = readings, statistics[BEGINNINGS, tag]
         self.endings = _Neighbours(with_backs(readings), statistics[ENDINGS, tag])
-        self._lemmas = "".join({reading.lemma.lower() + "\n" for reading in readings})
+        self._lemmas = {reading.lemma.lower() for reading in readings}
+        self._text = "".join(lemma + "\n" for lemma in self._lemmas)
         self._rare_ngrams = Counter[str]()
         for count, *ngrams in statistics[NGRAMS, tag]:
             self._rare_ngrams.update(dict.fromkeys(ngrams, count))
-        self._count = lru_cache(_NGRAMS_KEPT)(self._count_ngram)
+        self._searches = 0
 
     @cached_property
     def beginnings(self) -> "_Neighbours":
         return _Neighbours(with_fronts(self._readings), self._rare_beginnings)
 
-    def _count_ngram(self, ngram: str) -> int:
-        """Count an n-gram in the lemmas. Few are ever asked for, so none is counted before."""
-        count = self._lemmas.count(ngram)
-        if count and ngram[0] in ngram[1:]:  # `ana` overlaps itself in `banana`.
-            count = len(regex.findall(regex.escape(ngram), self._lemmas, overlapped=True))
-        return count + self._rare_ngrams[ngram]
+    @cached_property
+    def _ngrams(self) -> Counter[str]:
+        return count_ngrams(self._lemmas)
+
+    def _count(self, ngram: str) -> int:
+        """Count an n-gram in the lemmas. A short input needs few, so the first are searched for."""
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES:
+            return self._ngrams.get(ngram, 0) + self._rare_ngrams.get(ngram, 0)
+        count, start = self._rare_ngrams[ngram], 0
+        if ngram[0] not in ngram[1:]:
+            return count + self._text.count(ngram)
+        while start := self._text.find(ngram, start) + 1:  # `str.count` misses overlaps.
+            count += 1
+        return count
 
     def score_as_lemma(self, lemma: str) -> float:
         """Return the log-probability that a lemma ends after this one's last characters."""
