@@ -5,6 +5,7 @@ column gets a line from the network's log odds to those of being right on the de
 1999). Prediction sends the reported probabilities through it. No decision changes.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -15,7 +16,9 @@ from elit_bert.tasks.base import rounded
 
 Calibration = dict[str, tuple[float, float]]  # by column: the line's slope and intercept
 
-CALIBRATED_COLUMNS = ("lemma", "upos", "xpos", "feats", "head", "deprel")
+_TREE_COLUMNS = ("head", "deprel")
+CALIBRATED_COLUMNS = ("lemma", "upos", "xpos", "feats", *_TREE_COLUMNS)
+_WITH_TAGS = " with tags"  # ends the name of a line for the words whose tag is given
 
 _NEAREST_TO_CERTAIN = 5e-5  # Probabilities are rounded to four decimals.
 _MIN_WORDS = 100  # With fewer, a column is left as it is.
@@ -24,24 +27,29 @@ _MIN_SLOPE = 0.05  # A surer word must stay the surer one.
 _NEWTON_STEPS = 20
 
 
-def fit_calibration(gold: Sequence[Sentence], predicted: Sequence[Sentence]) -> Calibration:
+def fit_calibration(
+    gold: Sequence[Sentence], predicted: Sequence[Sentence], with_tags: bool = False
+) -> Calibration:
     """Fit a line for each column that has enough annotated words.
 
     Args:
         gold: Sentences that the model has not learned from.
         predicted: Its annotation of them, with the network's own probabilities.
+        with_tags: Whether it was given the gold tags. It is then right more often, so heads and
+            labels get lines of their own.
     """
     pairs = [pair for both in zip(gold, predicted, strict=True) for pair in zip(*both, strict=True)]
     calibration = {}
-    for column in CALIBRATED_COLUMNS:
+    for column in _TREE_COLUMNS if with_tags else CALIBRATED_COLUMNS:
         outcomes = [
             (found.probabilities[column], getattr(found, column) == getattr(right, column))
             for right, found in pairs
             if found.probabilities and column in found.probabilities and is_judged(right, column)
+            if column != "deprel" or found.head == right.head  # A label presumes its head.
         ]
         is_annotated = any(right.has(column) for right, _ in pairs)
         if is_annotated and len(outcomes) >= _MIN_WORDS:
-            calibration[column] = _fit_line(*np.array(outcomes).T)
+            calibration[column + _WITH_TAGS * with_tags] = _fit_line(*np.array(outcomes).T)
     return calibration
 
 
@@ -77,11 +85,16 @@ def calibrating(
         sentences: Sentences whose words have `probabilities`, if those were asked for.
         calibration: What `fit_calibration` returned.
     """
-    asked = [t for s in sentences if s.tokens and s[0].probabilities is not None for t in s]
-    empty = {c: [t.probabilities for t in asked if not t.has(c)] for c in calibration}
+    cells = defaultdict(list)  # by column and line: the probabilities of the words that lack it
+    asked = (s for s in sentences if s.tokens and s[0].probabilities is not None)
+    for token in (token for sentence in asked for token in sentence):
+        for column in CALIBRATED_COLUMNS:
+            own = calibration.get(column + _WITH_TAGS) if token.tags else None
+            if not token.has(column) and (line := own or calibration.get(column)):
+                cells[column, line].append(token.probabilities)
     yield
-    for column, (slope, intercept) in calibration.items():
-        filled = [each for each in empty[column] if each and column in each]
+    for (column, (slope, intercept)), of_words in cells.items():
+        filled = [each for each in of_words if each and column in each]
         log_odds = _log_odds(np.array([each[column] for each in filled]))
         for each, probability in zip(filled, _sigmoid(slope * log_odds + intercept), strict=True):
             each[column] = rounded(probability)

@@ -14,6 +14,7 @@ from elit_bert.config import TrainingConfig
 from elit_bert.corpus.raw_text import Paragraph
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.embeddings.batching import length_batches
+from elit_bert.embeddings.given import GIVEN_COLUMNS
 from elit_bert.gluon.backend import (
     Context,
     HybridBlock,
@@ -278,11 +279,14 @@ def calibrate_stored_model(model: NetworkModel, dev: Sequence[Sentence], folder:
     networks = gluon_networks(model)
     networks.network.collect_params().reset_ctx(networks.context)  # It may lie on several.
     model.load_weights(folder)
-    predicted = [sentence.copy().clear(model.columns) for sentence in dev]
-    for token in (token for sentence in predicted for token in sentence):
-        token.probabilities = {}
-    model.annotate(predicted, Options())
-    model.description.calibration = fit_calibration(dev, predicted)
+    examples = model.featurizer.examples(dev)
+    for given in ((), GIVEN_COLUMNS) if model.featurizer.given else ((),):
+        lacking = [column for column in model.columns if column not in given]
+        predicted = [sentence.copy().clear(lacking) for sentence in dev]
+        for token in (token for sentence in predicted for token in sentence):
+            token.probabilities = {}
+        model.annotate_examples(predicted, examples)
+        model.description.calibration |= fit_calibration(dev, predicted, with_tags=bool(given))
     write_json(folder / DESCRIPTION_FILE, model.description.model_dump())
 
 

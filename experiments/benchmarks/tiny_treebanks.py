@@ -17,6 +17,7 @@ from elit_bert.data.check import line_of_word
 SEED, SIZES = 7, {"train": 150, "dev": 190, "test": 200}
 TAGS, TREE = ["lemma", "upos", "xpos", "feats"], ["head", "deprel", "edges"]
 INPUTS = {"words": [*TAGS, *TREE], "given": TREE}  # the columns that each one lacks
+SHORTER = {"training.epochs": 35}  # for each of review's five models: half the default
 PLANTED = 10 * ["deprel"] + 5 * ["upos"] + 5 * ["head"]
 
 
@@ -50,7 +51,8 @@ def calibration_error(gold: Sequence[Sentence], found: Sequence[Sentence], colum
         for right, token in zip(*pair, strict=True):
             probability = (token.probabilities or {})[column]
             is_right = getattr(right, column) == getattr(token, column)
-            bins[min(9, int(10 * probability))].append(probability - is_right)
+            if column != "deprel" or token.head == right.head:  # A label presumes its head.
+                bins[min(9, int(10 * probability))].append(probability - is_right)
     return 100 * sum(abs(sum(gaps)) for gaps in bins) / sum(map(len, bins))
 
 
@@ -103,7 +105,7 @@ def run_review(train: list[Sentence], test: list[Sentence], folder: Path) -> Non
     elit_bert.write(damaged, path)
     written = list(elit_bert.read(path))
     wrong = {(line_of_word(written[number], word), column) for number, word, column in planted}
-    cells = elit_bert.review_cells(path, out=folder / "review", bert="none")
+    cells = elit_bert.review_cells(path, out=folder / "review", bert="none", settings=SHORTER)
     ranks = [rank for rank, cell in enumerate(cells, 1) if (cell.line, cell.column) in wrong]
     print(f"planted errors among the first 60: {sum(rank <= 60 for rank in ranks)}; ranks", *ranks)
     print(f"mean probability of the first 60: {mean(c.probability for c in cells[:60]):.2f}")

@@ -93,7 +93,7 @@ def test_given_tags_count_only_with_keep_existing(folder, runtime):
 
 def test_the_stored_calibration_changes_probabilities_and_no_decision(folder):
     model, gold = elit_bert.load(folder), with_feats(DEV)
-    assert {"upos", "head", "deprel"} <= model.description.calibration.keys()
+    assert {"upos", "head", "head with tags"} <= model.description.calibration.keys()
     found, calibrated = model(gold), head_probabilities(model, gold)
     hits = [a.head == b.head for pair in zip(gold, found) for a, b in zip(*pair)]  # noqa: B905
     assert np.mean(calibrated) == pytest.approx(np.mean(hits), abs=0.02)
@@ -108,6 +108,14 @@ def test_calibration_lowers_overconfidence_and_spares_given_cells():
     with calibrating([Sentence(words)], fit_calibration(gold, found)):
         words[0].upos, words[0].probabilities["upos"] = "A", 0.99
     assert [word.probabilities["upos"] for word in words] == pytest.approx([0.8, 0.99], abs=0.01)
+
+
+def test_a_word_with_a_given_tag_has_a_calibration_of_its_own():
+    words = [Token("w", probabilities={}), Token("w", upos="A", probabilities={})]
+    with calibrating([Sentence(words)], {"head": (0.5, 0.0), "head with tags": (1.0, 0.0)}):
+        for word in words:
+            word.head, word.probabilities["head"] = 0, 0.9
+    assert [word.probabilities["head"] for word in words] == [0.75, 0.9]
 
 
 def test_the_last_weights_are_kept_whatever_their_score(train_small, monkeypatch):
