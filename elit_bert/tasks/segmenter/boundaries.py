@@ -26,6 +26,7 @@ from elit_bert.tasks.segmenter.hints import (
 
 # So many tokens without an end are speech or a list. They are broken into shorter parts.
 _RUN_ON, _LONGEST_PART = 300, 80
+_SURE = 1.5  # log odds
 _QUOTES = ("'", '"', "»")
 _FULL_WIDTH_STOPS = ("。", "！", "？")
 _OPENING_QUOTES = {"”": "“", "’": "‘", "」": "「", "』": "『", '"': '"'}
@@ -128,7 +129,7 @@ class Boundaries:
     def _keep_abbreviations(self, lexicon: SegmenterLexicon) -> None:
         """Join an abbreviation to its period, and end no sentence there unless an opener follows.
 
-        The network is trusted with an abbreviation that it often saw at the end of a sentence.
+        If the network is sure, it is trusted with one that it often saw at the end of a sentence.
         """
         forms, is_spaced = self._forms, self._is_spaced
         for index in _indices(self._among(".") & ~self._ends_paragraph):
@@ -141,7 +142,8 @@ class Boundaries:
             # "I." may be an initial only within a name.
             is_word = written == INITIAL and index == start + 1 and forms[start] in lexicon.openers
             is_in_name = not self._ends_paragraph[start - 1] and forms[start - 1].istitle()
-            may_end = following in lexicon.openers or lexicon.often_closes(written)
+            is_sure = self._ending[index] > _SURE and lexicon.often_closes(written)
+            may_end = is_sure or following in lexicon.openers
             if (is_in_name or not is_word) and not (may_end and self.is_last[index]):
                 self.goes_on[start:index] = True
                 self.goes_on[index] = self.is_last[index] = False
