@@ -33,6 +33,7 @@ from elit_bert.tasks.segmenter.atoms import (
 )
 from elit_bert.tasks.segmenter.boundaries import Boundaries
 from elit_bert.tasks.segmenter.hints import SegmenterLexicon
+from elit_bert.tasks.segmenter.junctions import JUNCTIONS, LEAST_ODDS, NETWORK_WEIGHT, Junctions
 from elit_bert.tasks.segmenter.lexicon import WINDOW
 from elit_bert.tasks.segmenter.splits import WHOLE, MultiwordSplitter
 from elit_bert.tasks.segmenter.task import AtomWindow
@@ -87,6 +88,11 @@ class Segmenter(NetworkModel):
     @cached_property
     def _splitter(self) -> MultiwordSplitter:
         return MultiwordSplitter(self.description.labels["splits"])
+
+    @cached_property
+    def _junctions(self) -> Junctions | None:
+        stored = self.description.labels.get(JUNCTIONS)
+        return Junctions(stored) if stored else None
 
     @cached_property
     def _has_embedding(self) -> Callable[[str], bool]:
@@ -187,7 +193,15 @@ class Segmenter(NetworkModel):
             label = self._splitter.choose(form, chances[last], usual)
             if len(its_words := self._splitter.words(form, label)) > 1:
                 words[index] = its_words
-        return _Tokens(tokens, starts.tolist(), ends.tolist(), list(words), words)
+        if self._junctions:  # Where one fits, they find the words, and share the decision.
+            odds = np.log((1 - inside - whole).clip(1e-9) / whole.clip(1e-9))  # [tokens]
+            for index in np.flatnonzero((inside <= 0.5) & (odds > LEAST_ODDS)).tolist():
+                its_words, own_odds = self._junctions.best_split(tokens[index].form)
+                if own_odds + NETWORK_WEIGHT * odds[index] > 0:
+                    words[index] = its_words
+                elif len(its_words) > 1:
+                    words.pop(index, None)
+        return _Tokens(tokens, starts.tolist(), ends.tolist(), sorted(words), words)
 
 
 def _paragraph_sentences(

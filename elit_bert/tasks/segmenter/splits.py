@@ -36,7 +36,7 @@ class TokenSplit(NamedTuple):
         """Return the words, or None if the rule does not fit."""
         start, stop = len(self.front), len(form) - len(self.back)
         front, middle, back = form[:start], form[start:stop], form[stop:]
-        if start > stop or (_folded(front), _folded(back)) != (self.front, self.back):
+        if start > stop or (folded(front), folded(back)) != (self.front, self.back):
             return None
         *before, prefix = _respelled(front, [*self.before, self.prefix])
         suffix, *after = _respelled(back, [self.suffix, *self.after])
@@ -66,7 +66,7 @@ def find_split(form: str, words: Sequence[str]) -> TokenSplit:
     """Return the rule that splits a token into these words."""
     if len(words) == 1:
         return TokenSplit()
-    token, lower = _folded(form), [_folded(word) for word in words]
+    token, lower = folded(form), [folded(word) for word in words]
     if token == "".join(lower):  # The first word is likeliest to vary, or a longer one; no clitic.
         sizes = [("'" not in word, len(word) + (n == 0)) for n, word in enumerate(lower)]
         kept = sizes.index(max(sizes))
@@ -120,10 +120,10 @@ class MultiwordSplitter:
         # One clitic may follow another, as in "shouldn't've".
         while rest and (inner := next(filter(None, (r.apply(first) for r in self._clitics)), None)):
             first, *rest = *inner, *rest
-        return [first, *rest] if form == plain(form) else _as_written([first, *rest], form)
+        return [first, *rest] if form == plain(form) else as_written([first, *rest], form)
 
 
-def _as_written(words: Sequence[str], form: str) -> list[str]:
+def as_written(words: Sequence[str], form: str) -> list[str]:
     """Give the words of a plain token back the quotes, accents and invisible characters it had."""
     characters = _WRITTEN_CHARACTER.findall(form)
     text = "".join(map(plain, characters))
@@ -147,14 +147,14 @@ def _longest_match(text: str, word: str) -> tuple[int, int, int]:
 
 
 @lru_cache(maxsize=4096)  # Each rule asks for the same few endings.
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Lower-case a text and straighten its apostrophes, without changing its length."""
     return straight("".join(character.lower()[0] for character in text))
 
 
 def _respelled(written: str, parts: list[str]) -> list[str]:
     """Return the parts as the token spells them if it only joins them, or else with its capital."""
-    if "".join(parts) != _folded(written):
+    if "".join(parts) != folded(written):
         return [parts[0].capitalize(), *parts[1:]] if written[:1].isupper() else parts
     letters = iter(written)
     return ["".join(next(letters) for _ in part) for part in parts]

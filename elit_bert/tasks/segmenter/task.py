@@ -18,6 +18,7 @@ from elit_bert.scoring.universal import count_aligned
 from elit_bert.tasks.base import FAST, ClassHead, Head, NetworkTask
 from elit_bert.tasks.segmenter import lexicon
 from elit_bert.tasks.segmenter.atoms import INSIDE, LAST, SPACED
+from elit_bert.tasks.segmenter.junctions import JUNCTIONS, collect_junctions
 from elit_bert.tasks.segmenter.splits import WHOLE
 
 _SEGMENTER: Settings = FAST | {
@@ -80,6 +81,7 @@ class SegmenterTask(NetworkTask):
         has_spaces = any(atom.xpos == INSIDE and atom.upos == SPACED for atom in atoms)
         return {
             "splits": sorted({INSIDE, WHOLE, *(atom.xpos for atom in atoms)}),
+            JUNCTIONS: collect_junctions(sentences),
             "within tokens": [SPACED] if has_spaces else [],
             "tags": sorted({atom.lemma for atom in atoms} - {BLANK}),
             **lexicon.concealed_lexicon(lexicon.collect_lexicon(text)),
