@@ -11,6 +11,7 @@ import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,6 +63,8 @@ def read_lexicon(
         if line.is_blank or (line.text.startswith("#") and "\t" not in line.text):
             continue
         cells = [plain(cell).strip() for cell in line.cells()]
+        if all(len(cell) > 2 and cell[0] == cell[-1] == '"' for cell in cells):
+            cells = [cell[1:-1].replace('""', '"') for cell in cells]  # as a spreadsheet saves
         if not 3 <= len(cells) <= (4 if "\t" in line.text else 3):
             raise line.error(
                 "a lexicon has three columns with tabs between them (form, lemma and tag, or "
@@ -72,13 +75,28 @@ def read_lexicon(
         rows.append(cells[:3])
     if not rows:
         raise InputError(f"the lexicon {path} has no words")
-    pairs = [(first.lower(), second.lower()) for first, second, _ in rows]
-    votes = sum((pair[::-1] in known) - (pair in known) for pair in pairs)
-    is_unimorph = votes > 0 if votes else any(";" in tag for _, _, tag in rows)
-    order = "lemma, form, tag" if is_unimorph else "form, lemma, tag"
-    log.info("the lexicon %s has %d entries, read as %s", path, len(rows), order)
-    entries = (FullForm(b, a, tag) if is_unimorph else FullForm(a, b, tag) for a, b, tag in rows)
-    return [entry for entry in entries if entry.lemma != BLANK]
+    form, lemma, tag = _find_columns(rows, known)
+    log.info(
+        "the lexicon %s has %d entries, with forms in column %d and lemmas in column %d",
+        *(path, len(rows), form + 1, lemma + 1),
+    )
+    return [FullForm(row[form], row[lemma], row[tag]) for row in rows if row[lemma] != BLANK]
+
+
+def _find_columns(
+    rows: Sequence[Sequence[str]], known: Collection[tuple[str, str]]
+) -> tuple[int, ...]:
+    """Return the columns of the form, the lemma and the tag that best agree with the treebank."""
+    columns = [[cell.lower() for cell in column] for column in zip(*rows, strict=True)]
+    features = [sum(";" in cell for cell in column) for column in columns]  # as in `V;PST`
+
+    def agreement(order: tuple[int, ...]) -> tuple[int, bool, bool]:
+        form, lemma, tag = order
+        shared = sum(pair in known for pair in zip(columns[form], columns[lemma], strict=True))
+        has_features = 4 * features[tag] > len(rows)
+        return shared, has_features, has_features and lemma < form
+
+    return max(permutations(range(3)), key=agreement)  # Of equals, it takes the first.
 
 
 def collect_paradigms(entries: Iterable[FullForm]) -> list[tuple[Paradigm, str]]:

@@ -28,9 +28,10 @@ UNIMORPH = "goose\tgeese\tN;PL\n\nnaïve\tnaïve\tADJ\n"
         UNIMORPH.replace("ï", "i\N{COMBINING DIAERESIS}").encode(),
         UNIMORPH.replace("\t", " ").encode(),
         UNIMORPH.replace("N;PL", "N;PL\tgoose|PL").encode(),
+        '"goose"\t"geese"\t"N;PL"\n"naïve"\t"naïve"\t"ADJ"\n'.encode(),
         gzip.compress(f"# English\n{UNIMORPH}".encode(), mtime=0),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_lexicon_is_read_however_it_was_saved(content, tmp_path):
     (tmp_path / "words").write_bytes(content)
@@ -43,6 +44,7 @@ def test_a_lexicon_is_read_however_it_was_saved(content, tmp_path):
         ("geese\tgoose\tNOUN", set()),
         ("geese\tgoose\tN;PL", {("geese", "goose")}),
         ("goose\tgeese\tNOUN", {("geese", "goose")}),
+        ("geese\tNNS\tgoose", {("geese", "goose")}),
     ],
 )
 def test_the_treebank_or_the_tags_show_the_order_of_the_columns(line, known, file):
