@@ -115,7 +115,7 @@ def load(
 
 
 def load_spacy(name: "Models" = "english", *, language: str | None = None, **options: Any) -> Any:
-    """Load models as a spaCy pipeline.
+    """Load models as a spaCy pipeline. This needs the extra `spacy`.
 
     Args:
         name: What `load` takes: an included pipeline's name, a folder, or a list of these. Without
@@ -127,9 +127,6 @@ def load_spacy(name: "Models" = "english", *, language: str | None = None, **opt
 
     Returns:
         A spaCy `Language`, whose component `elit_bert` runs the models.
-
-    Raises:
-        ElitBertError: If spaCy is not installed.
     """
     if not find_spec("spacy"):
         raise missing_package("spacy", "load_spacy")

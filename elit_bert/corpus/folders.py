@@ -141,7 +141,7 @@ def files_below(folder: str | Path, skipped: Path | None = None) -> list[str]:
         is_foreign = suffix_of(file) in FOREIGN_SUFFIXES - {".json"}
         is_other = is_foreign or _NOTES.fullmatch(os.path.basename(file))
         (others if is_other or not os.path.isfile(file) else files).append(file)
-    warn_of_left_out(others, "are not plain text, or only describe the folder")
+    warn_of_left_out(others, "are not plain text, or only describe the folder,")
     if not files:
         raise InputError(f"the folder {folder} has no files of text")
     return files
