@@ -125,7 +125,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if len(os.sched_getaffinity(0)) < 2:
         sys.exit("this needs two cores")
-    peak, rates = Side("included", ["peak"]).run(1), {}
+    peak, rates = Side("included", ["peak"]).run(1), dict[str, float]()
     print(
         f"{describe_hardware('cpu').partition(',')[0]}; billions of operations a second on a core:",
         f"{peak['float32'] / 1e9:.0f} in float32, {peak['int8'] / 1e9:.0f} in int8",
