@@ -46,7 +46,7 @@ _CHANGED, _CUT, _UNCHANGED = "changed", "cut", "unchanged"  # how a lemma differ
 _CONTEXTS_KEPT = 20_000
 _LONGEST_WORD = 30  # that is searched for a slip, or for a shorter word at its end
 
-# These were chosen on the dev files of English EWT and Czech CLTT.
+# These were chosen on English EWT's dev file, and checked on that of Czech CLTT.
 _SMOOTHING = 3.0  # how many words of a finer context weigh as much as the coarser one
 _MOST_WRONG = 0.3  # An analysis is ignored if its kind is wrong more often.
 _NEAR = 0.5  # The guesser chooses between analyses whose scores differ by less.

@@ -176,6 +176,13 @@ class LemmaLexicon:
         exact = [reading for reading in of_form if reading.tags == tags]
         return exact or [reading for reading in of_form if reading.tags[0] == tags[0]]
 
+    def is_frequent(self, form: str) -> bool:
+        """Say whether training had a form more than once, as it is or in lower case."""
+        return any(
+            sum(entry.forms[each] for entry in self._entries_of.get(each, ())) > 1
+            for each in (form, form.lower())
+        )
+
     def _rare_readings(self, form: str) -> list[Reading]:
         key = hashed(form)
         return [_reading(form, entry, key) for entry in self._entries_of.get(key, ())]

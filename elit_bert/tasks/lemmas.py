@@ -191,7 +191,13 @@ class LemmaHead(ClassHead):
         def guess() -> dict[str, float]:
             return self._guesser.guess(form, tags[0], seen, softmax(scores))
 
-        return evidence.score_lemmas(form, tags, seen, scores, guess) if evidence else guess()
+        if evidence is None:
+            return guess()
+        # A frequent word with a tag that it never had is likely mistagged. The network knows it.
+        is_doubtful = (
+            not seen and self._lexicon.is_frequent(form) and not evidence.lists(form, tags)
+        )
+        return guess() if is_doubtful else evidence.score_lemmas(form, tags, seen, scores, guess)
 
     def _readings(self, form: str, tags: Tags) -> list[Reading]:
         """Return a form's readings in training. Those with another fine tag yield to a lexicon."""
