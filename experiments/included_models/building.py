@@ -66,12 +66,15 @@ def include(trained: Model, target: Path, with_transformer: bool = True) -> None
     trained.sources = sources
 
 
-def print_scores(name: str, tests: Mapping[str, list[Sentence]]) -> None:
+def print_scores(
+    name: str, tests: Mapping[str, list[Sentence]], folders: Sequence[Path] = ()
+) -> None:
     """Score an included pipeline on each of the named test sets, from words and from raw text.
 
     `merge_span_files` adds the entities to a treebank's test set, so that they are scored too.
+    `folders` are the pipeline's models, by default those that the package lists under `name`.
     """
-    pipeline = elit_bert.load(INCLUDED_MODELS[name])
+    pipeline = elit_bert.load(folders or INCLUDED_MODELS[name])
     for split, gold in tests.items():
         inputs: dict[str, Any] = {
             "words": [sentence.forms for sentence in gold],
