@@ -108,7 +108,8 @@ def zip_members(file: Path) -> list[str] | None:
             return None
     with _opening_zip(file), zipfile.ZipFile(file) as archive:
         names = archive.namelist()
-    return [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX")]
+    files = (name for name in names if not name.endswith(("/", "\\")))
+    return [name for name in files if not name.startswith("__MACOSX")]
 
 
 def unpack(file: Path) -> Path:
@@ -129,8 +130,8 @@ def unpack(file: Path) -> Path:
         with tempfile.TemporaryDirectory(".partial", ".", folder.parent) as scratch:
             (partial := Path(scratch, folder.name)).mkdir()
             for name in names:  # A link becomes a plain file, and none outgrows its stated size.
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                member, target = Packed(file, name), partial / name
+                member, target = Packed(file, name), partial.joinpath(*PureWindowsPath(name).parts)
+                target.parent.mkdir(parents=True, exist_ok=True)
                 with member.open(gunzip=False) as content, target.open("wb") as written:
                     shutil.copyfileobj(content, written)
             try:

@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 _TINY_WORDS = 10_000
 # What changes in the joint model's preset. It was chosen on Afrikaans AfriBooms' dev file.
 _TINY: Settings = {
-    "inputs.given_size": 48,
     "inputs.reread_tags": True,
     "encoder.size": 64,
     "encoder.tagging_size": 128,

@@ -51,6 +51,11 @@ def test_a_folder_that_was_zipped_by_hand_opens(tmp_path):
     with zipfile.ZipFile(packed, "a") as archive:
         archive.writestr("__MACOSX/tagger/._model.json", "")
     assert elit_bert.load(packed).task == "tagger"
+    with zipfile.ZipFile(tmp_path / "powershell.zip", "w") as archive:
+        archive.writestr("tagger\\", "")
+        for file in (STORED / "tagger").iterdir():
+            archive.writestr(f"tagger\\{file.name}", file.read_bytes())
+    assert elit_bert.load(tmp_path / "powershell.zip").task == "tagger"
 
 
 @pytest.mark.parametrize(
