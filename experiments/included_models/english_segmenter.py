@@ -11,10 +11,7 @@ from pathlib import Path
 import elit_bert
 from elit_bert import Model, Sentence
 from elit_bert.storage.privacy import as_hashes
-<<<<<<< Updated upstream
-=======
 from elit_bert.tasks.segmenter.junctions import JUNCTIONS
->>>>>>> Stashed changes
 from english_layouts import Writer
 from english_sentences import edited_sentences, everyday_sentences, lower_case_words, prose_texts
 from english_text import wikipedia_sentences
@@ -50,10 +47,7 @@ def train_segmenter(train: list[Sentence], dev: list[Sentence], results: Path) -
     words = lower_case_words([*prose_texts(), *wikipedia_sentences(rewritten=False)])
     labels = model.description.labels
     labels["lower case"] = as_hashes([*labels["lower case"], *words])
-<<<<<<< Updated upstream
-=======
     del labels[JUNCTIONS]  # English has few clitics, and the rules for them are faster.
->>>>>>> Stashed changes
     return model
 
 
