@@ -18,7 +18,7 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, Th
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple, Self
 
 from elit_bert.corpus.provenance import drop_outdated_columns, filled_columns, with_step
@@ -30,10 +30,13 @@ from elit_bert.inference.predict import suits_processes
 from elit_bert.inference.runtimes import open_runtime
 from elit_bert.models.annotator import Options, annotate_block, number_items
 from elit_bert.models.model import Origin, Pipeline
+from elit_bert.parallel.threads import release_memory
 
 _SHORT_WORDS = 200
 _BLOCK_WORDS = 2000  # Larger blocks batch better, but others wait longer for them.
 _WARM_PROCESSES = 2  # The others start when there is work for them.
+_BATCHES_BETWEEN_RELEASES = 10
+_batch_numbers = count(1)  # in this process
 
 Result = list[Sentence] | Exception
 
@@ -217,6 +220,8 @@ def _annotate_blocks(
             return [error] if len(blocks) == 1 else [annotate([block])[0] for block in blocks]
         return list(segmented)
 
+    if next(_batch_numbers) % _BATCHES_BETWEEN_RELEASES == 0:
+        release_memory()
     return annotate(blocks)
 
 
