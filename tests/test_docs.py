@@ -124,10 +124,13 @@ def test_the_readme_shows_the_real_output(tmp_path, capsys):
     assert capsys.readouterr().out == printed
 
 
-def test_the_tutorial_runs(bert, tmp_path):
-    shown = run_script("".join(examples("docs/tutorial.md", "sh")), tmp_path, bert)
-    assert "# We saw the cat." in shown and "against" in shown
-    assert all((tmp_path / name).exists() for name in ("errors.html", "parser/curve.svg"))
+def test_the_tutorial_runs(tmp_path):
+    script = "".join(examples("docs/tutorial.md", "sh")).replace("epochs = 15", "steps = 2")
+    shown = run_script(
+        script.replace("train pipeline", "train pipeline --max-minutes 0.1"), tmp_path
+    )
+    assert all(text in shown for text in ("# Ducks duck waves .", "proposed", "against", "cat"))
+    assert all((tmp_path / name).exists() for name in ("errors.html", "parser/joint/curve.svg"))
 
 
 def test_the_recipes_run_with_a_tiny_transformer(bert, tmp_path):

@@ -20,6 +20,7 @@ from elit_bert.tasks.base import ClassHead, softmax
 from elit_bert.tasks.tree import TreeHead
 
 _ERROR_RATE = 0.02  # the share of the cells that are taken to be wrong, before the model is asked
+_TRUST_IN_GUESSED_TAGS = 0.1  # For a word that it hardly knows, a model is often sure and wrong.
 _BATCH_WORDS = 1000
 _SENTENCES_TO_CALIBRATE = 300
 _TEMPERATURES = 2 ** np.linspace(-0.5, 2, 11)
@@ -37,6 +38,13 @@ class Disagreement(NamedTuple):
     proposed: str
     probability: float  # that the annotation is a slip, and the proposal right
 
+    @property
+    def decision(self) -> tuple[object, ...]:
+        """What it shares with the others that an annotator would look at together with it."""
+        if self.column == "head":
+            return id(self.sentence), self.sentence[self.word].head, self.proposed
+        return id(self.sentence), self.word, "tags" if self.column in GIVEN_COLUMNS else self.column
+
 
 class _Cell(NamedTuple):
     """The model's scores for all the values of one annotated cell."""
@@ -51,17 +59,30 @@ class _Cell(NamedTuple):
 
 def find_disagreements(
     model: NetworkModel, train: Sequence[Sentence], held_out: Sequence[Sentence]
-) -> Iterator[Disagreement]:
-    """Yield each cell of `held_out` for which the model prefers another value.
+) -> list[Disagreement]:
+    """Return the cells of `held_out` for which the model prefers another value.
+
+    Of a word's tags and FEATS, only the likeliest error is returned. So it is with words that would
+    all move from one head to another.
 
     Args:
         model: A joint model.
         train: The sentences that it learned from.
         held_out: Annotated sentences that it did not learn from.
     """
+    found = [*_other_values(model, train, held_out), *_other_lemmas(train, held_out)]
+    found.sort(key=lambda each: each.probability)
+    return list({each.decision: each for each in found}.values())
+
+
+def _other_values(
+    model: NetworkModel, train: Sequence[Sentence], held_out: Sequence[Sentence]
+) -> Iterator[Disagreement]:
+    """Yield each tag, FEATS, head and label that is not the network's best."""
     temperatures = _fit_temperatures(_score_cells(model, held_out[:_SENTENCES_TO_CALIBRATE]))
     words = [token for sentence in train for token in sentence]
     counts = {c: Counter(getattr(t, c) for t in words) for c in (*GIVEN_COLUMNS, "deprel")}
+    forms = Counter(token.form.lower() for token in words)
     for cell in _score_cells(model, held_out):
         if (best := int(cell.scores.argmax())) == cell.found:
             continue
@@ -73,10 +94,11 @@ def find_disagreements(
             slip = 1 / len(cell.values)
         else:  # A slip is likelier to give a frequent label, so a rare one is less suspect.
             slip = (1 + counts[cell.column][getattr(sentence[cell.word], cell.column)]) / len(words)
+        if cell.column in GIVEN_COLUMNS and forms[sentence[cell.word].form.lower()] < 2:
+            slip *= _TRUST_IN_GUESSED_TAGS
         of_found = 1 - chances[best] if cell.found is None else chances[cell.found]
         probability = _chance_of_error(chances[best], of_found, slip)
         yield Disagreement(sentence, cell.word, cell.column, str(cell.values[best]), probability)
-    yield from _other_lemmas(train, held_out)
 
 
 def _chance_of_error(of_proposed: float, of_found: float, slip: float) -> float:

@@ -154,7 +154,7 @@ def review_cells(
 
     Args:
         source: The treebank: a file, or an iterable of files and `Sentence`s.
-        top: How many cells to return. By default, all with which a model disagrees.
+        top: How many cells to return. By default, all that are found.
         folds: The number of folds, and so of models to train.
         train: More sentences that every model learns from. They are not reviewed.
         out: The folder for the models, which replace those of an earlier review. By default it is
