@@ -54,11 +54,15 @@ def write_text(language: Language, words: int, path: Path) -> int:
 def compare_with_spacy(
     models: Sequence[str], arguments: argparse.Namespace, peak: Report, text: Path
 ) -> dict[str, float]:
-    """Print a row for each model of one language and for its peer. Return the words a second."""
+    """Print a row for each model of one language and for its peer.
+
+    Return the words a CPU second of each, with the faster of the peer's two.
+    """
     peer, sentence, _ = language = language_of(models[0])
     words = write_text(language, arguments.words, text)
     sides = {name: Side("included", ["text", name, text, sentence]) for name in models}
-    sides[peer] = Side("spacy", ["text", peer, text])
+    peers = {peer: "blis", f"{peer} on NumPy": "numpy"}
+    sides |= {name: Side("spacy", ["text", peer, text, library]) for name, library in peers.items()}
     runs: dict[str, list[Report]] = {name: [] for name in sides}
     for repeat in range(arguments.repeats):
         for name, side in sides.items():
@@ -66,13 +70,16 @@ def compare_with_spacy(
                 runs[name].append(side.run(1))
     seconds = {name: median(run["cpu_seconds"] for run in its) for name, its in runs.items()}
     for name, its in runs.items():
-        cells = [f"{words / seconds[name]:,.0f}", f"{seconds[peer] / seconds[name]:.2f}", "", ""]
-        if name != peer:
+        ratios = [f"{seconds[each] / seconds[name]:.2f}" for each in peers]
+        shares = ["", ""]
+        if name not in peers:
             inside = median(run["network_seconds"] / run["cpu_seconds"] for run in its)
             at_peak = sum(count / peak[kind] for kind, count in its[0]["operations"].items())
-            cells[2:] = f"{1 - inside:.0%}", f"{at_peak / seconds[name]:.0%}"
-        print_row([f"`{name}`", *cells])
-    return {name: words / its for name, its in seconds.items()}
+            shares = [f"{1 - inside:.0%}", f"{at_peak / seconds[name]:.0%}"]
+        model, space, remark = name.partition(" ")
+        print_row([f"`{model}`{space}{remark}", f"{words / seconds[name]:,.0f}", *ratios, *shares])
+    seconds[peer] = min(seconds[each] for each in peers)
+    return {name: words / seconds[name] for name in (*models, peer)}
 
 
 def time_command(model: str, arguments: argparse.Namespace, text: Path) -> None:
@@ -133,7 +140,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         text = Path(scratch, "text.txt")
         print_heading(
-            *("Model", "Words a CPU second", "Times spaCy"),
+            *("Model", "Words a CPU second", "Times spaCy", "Times spaCy on NumPy"),
             *("Time outside the networks", "Share of the peak rate"),
         )
         for language in LANGUAGES:

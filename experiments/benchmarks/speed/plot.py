@@ -27,7 +27,7 @@ def draw(points: Sequence[Point], path: Path) -> None:
         axes.plot(rate, las, "o" if is_ours else "s", color=BLUE if is_ours else RED, markersize=8)
         axes.annotate(name, (rate, las), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlabel="words a CPU second", ylabel="LAS on the EWT test file")
-    axes.margins(0.25, 0.15)
+    axes.margins(0.3, 0.15)
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_formatter(NullFormatter())

@@ -14,10 +14,16 @@ from spacy.cli.init_config import init_config
 from spacy.cli.train import train as train_pipeline
 from spacy.tokens import Doc, DocBin
 from spacy.training.converters import conllu_to_docs
+from thinc.api import NumpyOps, set_current_ops
 
 
-def text(model: str, file: str) -> dict[str, Any]:
-    """Time spaCy on raw paragraphs, without its entity recognizer and without writing output."""
+def text(model: str, file: str, library: str) -> dict[str, Any]:
+    """Time spaCy on raw paragraphs, without its entity recognizer and without writing output.
+
+    `library` multiplies its matrices: `blis`, as installed, or `numpy`. BLIS is several times
+    slower on a processor that it does not know, such as a Zen 5.
+    """
+    set_current_ops(NumpyOps(use_blis=library == "blis"))
     pipeline = spacy.load(model, exclude=["ner"])
     pipeline("Warm up.")
     started = time.process_time()
