@@ -126,7 +126,9 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=names, default=names)
     parser.add_argument("--words", type=int, default=21_000, help="for the comparison with spaCy")
     parser.add_argument("--long-words", type=int, default=100_000, help="for one and two cores")
-    parser.add_argument("--no-long-text", nargs="+", choices=names, default=[], help="to save time")
+    parser.add_argument(
+        "--no-long-text", nargs="+", default=[], metavar="MODEL", help="to save time"
+    )
     parser.add_argument("--repeats", type=int, default=3, help="a large model reads its text once")
     parser.add_argument("--plot", type=Path, metavar="FILE.png")
     arguments = parser.parse_args()
