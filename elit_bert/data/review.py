@@ -104,7 +104,8 @@ def review_sentences(
                 f"{output} exists, and may hold your corrections; choose another name, or pass "
                 "--force to replace it"
             )
-    rated = _rated(api.predict(source, models, **options | {"probabilities": True}))
+    options["probabilities"] = True
+    rated = _rated(api.predict(source, models, **options))
 
     def sureness(each: UnsureSentence) -> float:
         return each.probability
@@ -194,7 +195,8 @@ def _train_fold(sentences: list[Sentence], folder: Path, options: dict[str, Any]
     try:
         return api.train("joint", sentences, folder, **options)
     except OtherRunError:
-        return api.train("joint", sentences, folder, **options | {"force": True})
+        options["force"] = True
+        return api.train("joint", sentences, folder, **options)
 
 
 def _describe(disagreement: "Disagreement") -> SuspectCell:
