@@ -59,7 +59,7 @@ def review(
     source: str, models: list[str] | None, top: int | None, json: bool, **options: Any
 ) -> None:
     """Print the sentences that a model is least sure of, or a treebank's likely errors."""
-    given = {name: value for name, value in options.items() if value or type(value) is int}
+    given: dict[str, Any] = {k: v for k, v in options.items() if v or type(v) is int}  # 0 counts.
     if given.get("preset") == "fast":
         del given["preset"]
     unfit = given.keys() - _FOR_ANY_REVIEW - _WITH_MODEL if models else given.keys() & _WITH_MODEL
