@@ -31,6 +31,7 @@ _QUOTES = ("'", '"', "»")
 _FULL_WIDTH_STOPS = ("。", "！", "？")
 _OPENING_QUOTES = {"”": "“", "’": "‘", "」": "「", "』": "『", '"': '"'}
 _NOTE_MARKS = re.compile(r"(?:\[[\w ,\-–?]{1,20}\]|[⁰¹²³⁴-⁹†‡])+(?= |$)")
+_CAPITAL = re.compile(r"[A-Z]\.")
 _LIST_MARK = re.compile(r"(?:[^\w\s(] ?)?\(?(?:\d\d?(?:\.\d\d?)*|[a-z]|[ivx]{2,4})(?:\.\)?|\))")
 
 
@@ -201,12 +202,15 @@ class Boundaries:
         return np.asarray((counts - earlier) % 2 == 1)
 
     def _keep_list_marks(self) -> None:
-        """Keep a list item's number or letter with the text after it."""
+        """Keep a list's mark with its item, and a lone capital with the word before it."""
         starts, ends = self._atoms.starts, self._atoms.ends
         lasts = _indices((self.is_last & ~self.goes_on) | self._ends_paragraph)
         for before, last in pairwise([-1, *lasts]):
             if _LIST_MARK.fullmatch(self._text, starts[before + 1], ends[last]):
                 self.is_last[last] = False
+            elif _CAPITAL.fullmatch(self._text, starts[before + 1], ends[last]):
+                is_final = self._forms[before].isalpha() and not self._ends_paragraph[before]
+                self.is_last[before if is_final else last] = False  # as in "hepatitis B."
 
     def _set_final_periods_apart(self) -> None:
         """Make a token of the period that ends both a word and its sentence, as in "etc."."""
