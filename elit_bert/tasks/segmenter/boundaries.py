@@ -78,6 +78,7 @@ class Boundaries:
         self._keep_inner_capitals()
         self._keep_abbreviations(lexicon)
         if not lexicon.is_older:
+            self._set_chinese_marks_apart()
             self._end_after_quoted_speech()
         self._keep_closing_marks(with_notes=not lexicon.is_older)
         if not lexicon.is_older:
@@ -148,6 +149,16 @@ class Boundaries:
             if (is_in_name or not is_word) and not (may_end and self.is_last[index]):
                 self.goes_on[start:index] = True
                 self.goes_on[index] = self.is_last[index] = False
+
+    def _set_chinese_marks_apart(self) -> None:
+        """Join no comma or stop to a Chinese word, and end a sentence between a stop and `“`."""
+        is_mark = self._among(*"，、；：…,;?!", *_FULL_WIDTH_STOPS)
+        is_word = self._where(lambda form: form[0].isalpha() and is_unspaced(form[0]))
+        self.goes_on &= ~((is_word & _next(is_mark)) | (is_mark & _next(is_word)))
+        for index in _indices(self._among(*_FULL_WIDTH_STOPS) & self._is_joined):
+            if self._text[self._atoms.starts[index + 1]] in "“「":
+                self.goes_on[index] = self.is_last[index + 1] = False
+                self.is_last[index] = True
 
     def _end_after_quoted_speech(self) -> None:
         """End a Chinese sentence after speech that a colon began, unless punctuation follows."""
