@@ -10,6 +10,7 @@ from pathlib import Path
 
 import elit_bert
 from elit_bert import Model, Sentence
+from elit_bert.inference.loading import load_model
 from elit_bert.storage.privacy import as_hashes
 from elit_bert.tasks.segmenter.junctions import JUNCTIONS
 from english_layouts import Writer
@@ -31,6 +32,7 @@ _SETTINGS = {
     "inputs.min_count": 3,
     "inputs.unknown_rate": 0.1,
     "training.epochs": 12,
+    "training.eval_steps": 100_000,  # Keep the last weights: dev's score is mostly noise by then.
 }
 _WIKIPEDIA_SENTENCES = 30_000  # to draw from
 _GENERATED_SHARE = 0.75  # words, for each word of EWT
@@ -40,7 +42,7 @@ _MISTYPED_SHARES = {"it's": 0.5, "let's": 0.3, "that's": 0.1, "i've": 0.1, "have
 
 
 def train_segmenter(train: list[Sentence], dev: list[Sentence], results: Path) -> Model:
-    """Train on EWT's `train` and generated text, choose by `dev`, and work in `results`."""
+    """Train on EWT's `train` and generated text, score on `dev`, and work in `results`."""
     corpus, out = list(_with_generated_paragraphs(train)), results / "english-segmenter"
     model = elit_bert.train("segmenter", corpus, out, dev=dev, settings=_SETTINGS)
     # A longer list of words joins more of those that a hyphen divides at the end of a line.
@@ -48,7 +50,8 @@ def train_segmenter(train: list[Sentence], dev: list[Sentence], results: Path) -
     labels = model.description.labels
     labels["lower case"] = as_hashes([*labels["lower case"], *words])
     del labels[JUNCTIONS]  # English has few clitics, and the rules for them are faster.
-    return model
+    model.save(finished := results / "english-segmenter-finished")
+    return load_model(finished, model.runtime)
 
 
 def _with_generated_paragraphs(train: list[Sentence]) -> Iterator[Sentence]:
