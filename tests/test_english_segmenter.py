@@ -18,6 +18,7 @@ def segmenter():
         "“Stop it!”¦The boy dropped the stone.",
         "We fell back on plan B.¦It worked.",
         "The letter came from Edith K. Marsh in June.",
+        "Alvin S. Felzenberg is a historian.",
         "Was it locked?¦No.¦Simon had the key.",
         "The U.S. Navy sent two ships to St. Lucia.",
         "He moved to the U.K.¦His sister stayed.",

@@ -145,6 +145,8 @@ class Boundaries:
             is_word = written == INITIAL and index == start + 1 and forms[start] in lexicon.openers
             is_in_name = not self._ends_paragraph[start - 1] and forms[start - 1].istitle()
             is_sure = self._ending[index] > _SURE and lexicon.often_closes(written)
+            if is_in_name and written == INITIAL:  # An unknown word after it is a surname.
+                is_sure = is_sure and lexicon.is_lower_case(following.lower())
             may_end = is_sure or following in lexicon.openers
             if (is_in_name or not is_word) and not (may_end and self.is_last[index]):
                 self.goes_on[start:index] = True
