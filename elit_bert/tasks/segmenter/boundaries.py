@@ -136,7 +136,9 @@ class Boundaries:
         forms, is_spaced = self._forms, self._is_spaced
         for index in _indices(self._among(".") & ~self._ends_paragraph):
             written, following = stem(forms, is_spaced, index), forms[index + 1]
-            if not lexicon.abbreviates(written, following):
+            # Initials are abbreviations even if more of them ended a sentence than did not.
+            is_initial = written == INITIAL and lexicon.often_closes(written)
+            if not (is_initial or lexicon.abbreviates(written, following)):
                 continue
             if not is_spaced[index] and following not in ",;:":
                 continue
