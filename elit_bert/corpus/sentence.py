@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from itertools import accumulate, repeat, starmap
+from itertools import accumulate, pairwise, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -204,6 +204,10 @@ class Sentence:
         They count from the start of the document for raw text, and otherwise from the start of
         `text`. The words of a multiword token all have that token's offsets.
         """
+        return self._offsets(word_extents(self, divides_tokens=False))
+
+    def _offsets(self, extents: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Turn the result of `word_extents` into character offsets."""
         text, gaps = self.text, dict(self.gaps)
         skipped = accumulate(gaps.get(n, 0) for n in range(len(text))) if gaps else repeat(0)
         places = [
@@ -211,12 +215,10 @@ class Sentence:
             for (n, char), gap in zip(enumerate(text, self.offset), skipped, strict=False)
             if not char.isspace()
         ]
-        spans, used = [], 0
-        for token in self.surface():
-            size = len("".join(token.form.split()))
-            end = places[used + size - 1] + 1 if used + size else self.offset
-            spans += [(places[used] if size else end, end)] * len(token.words)
-            used += size
+        spans = []
+        for first, stop in extents:
+            end = places[stop - 1] + 1 if stop else self.offset
+            spans.append((places[first] if first < stop else end, end))
         return spans
 
     @property
@@ -281,7 +283,8 @@ class Sentence:
             return []
         if not (found := read_spans(labels)):
             return []
-        text, placed, within = self.text, self.spans(), replace(self, offset=0, gaps=()).spans()
+        text, extents = self.text, word_extents(self, divides_tokens=True)
+        placed, within = self._offsets(extents), replace(self, offset=0, gaps=())._offsets(extents)
         # Of a bare list of words, the spaces in `text` are a guess, which is wrong for Chinese.
         is_guessed = self.comment("text") is None and all(t.is_spaced for t in self.surface())
         written = partial(_SPACE_IN_UNSPACED_SCRIPT.sub, "") if is_guessed else str
@@ -343,6 +346,24 @@ class Sentence:
 
 
 # Span labels
+
+
+def word_extents(sentence: Sentence, divides_tokens: bool) -> list[tuple[int, int]]:
+    """Return where each word starts and stops, counting the characters other than spaces.
+
+    The words of a multiword token share its place. With `divides_tokens`, those that spell it out
+    get their own parts, so that the entity in `Ida's` is `Ida`.
+    """
+    extents, end = list[tuple[int, int]](), 0
+    for token in sentence.surface():
+        start, form = end, "".join(token.form.split())
+        end += len(form)
+        words = [sentence[word].form for word in token.words] if divides_tokens else []
+        if "".join(words) == form and words:
+            extents += pairwise(accumulate(map(len, words), initial=start))
+        else:
+            extents += [(start, end)] * len(token.words)
+    return extents
 
 
 def span_columns(sentences: Sequence[Sentence]) -> list[str]:

@@ -12,7 +12,14 @@ from typing import NamedTuple
 
 from elit_bert.corpus.columns import TAG_COLUMNS, main_relation
 from elit_bert.corpus.formats.table import FORMATS
-from elit_bert.corpus.sentence import BLANK, WORDS_PER_FEATS, Sentence, Token, span_columns
+from elit_bert.corpus.sentence import (
+    BLANK,
+    WORDS_PER_FEATS,
+    Sentence,
+    Token,
+    span_columns,
+    word_extents,
+)
 from elit_bert.corpus.span_labels import label_fault, read_spans
 from elit_bert.errors import InputError
 
@@ -327,11 +334,9 @@ def place_spans(sentences: Sequence[Sentence], column: str, in_text: bool = Fals
     placed: Placed = set()
     end = 0
     for sentence in sentences:
-        extents = []  # of each word
         if in_text:
-            for token in sentence.surface():
-                start, end = end, end + len("".join(token.form.split()))
-                extents += [(start, end)] * len(token.words)
+            extents = [(end + a, end + b) for a, b in word_extents(sentence, divides_tokens=True)]
+            end = extents[-1][1] if extents else end
         else:
             extents = [(word, word + 1) for word in range(end, end + len(sentence))]
             end += len(sentence)
