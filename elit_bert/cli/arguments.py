@@ -252,8 +252,8 @@ def _predict(command: _Flags) -> None:
 
     add = command.group("models")
     text = (
-        "folder or zip of a model or pipeline, or the included english (the default) or "
-        "english-fast; repeat it to run several in order"
+        "folder or zip of a model or pipeline, or the included english (the default), "
+        "english-fast or english-large; repeat it to run several in order"
     )
     add("--model MODEL", text, action="append", dest="models")
     add("--bert NAME|DIR", _MOVED_BERT)

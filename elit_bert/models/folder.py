@@ -42,6 +42,7 @@ PIPELINE_FILE = "pipeline.json"
 _INCLUDED = {
     "english": ("segmenter", "joint"),
     "english-fast": ("segmenter", "joint-fast"),
+    "english-large": ("segmenter", "joint-large"),
 }
 INCLUDED_MODELS = {
     name: [Path(__file__).parents[1] / name.partition("-")[0] / model for model in models]

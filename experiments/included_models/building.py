@@ -21,13 +21,20 @@ _ENTITY_TYPES = ("PER", "ORG", "LOC")
 _SHOWN = ("words", "sentences", "upos", "xpos", "ufeats", "lemma", "uas", "las", "lf", "span_f")
 
 
-def read_arguments(description: str | None, names: Sequence[str]) -> argparse.Namespace:
-    """Turn on the log, and read a builder's flags. `names` are the models that it can build."""
+def read_arguments(
+    description: str | None, names: Sequence[str], *switches: str
+) -> argparse.Namespace:
+    """Turn on the log, and read a builder's flags.
+
+    `names` are the models that it can build, and `switches` are its own flags without a value.
+    """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("elit_bert").setLevel(logging.INFO)
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--results", type=Path, default="results/models", help="the models' folder")
     parser.add_argument("--models", nargs="+", choices=names, default=names)
+    for switch in switches:
+        parser.add_argument(switch, action="store_true")
     return parser.parse_args()
 
 

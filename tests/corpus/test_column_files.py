@@ -110,7 +110,8 @@ def test_a_prediction_keeps_the_further_columns(english, file, tmp_path, caplog)
     assert (sentence[0].xpos, sentence[0].other) == ("NNP", (("NER", "B-PER"),))
     elit_bert.predict_to(file(CUPT), out, english)
     (sentence,) = elit_bert.read(out)
-    assert (sentence[2].xpos, sentence[2].other) == ("VB", (("PARSEME:MWE", "1:VID"),))
+    assert sentence[2].xpos == "VB"
+    assert sentence[2].other == (("PARSEME:MWE", "1:VID"), ("NER", "O"))
 
 
 @pytest.mark.parametrize(

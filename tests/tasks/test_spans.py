@@ -103,16 +103,20 @@ def test_no_scores_give_an_illegal_sequence():
 def test_a_pipeline_gives_spans_with_their_characters(model, file):
     text = "It rained.  Show Ida Tom\nLee around New Delhi."
     pipeline = elit_bert.load(["english", model])
-    sentence = pipeline(text)[-1]
+    sentence = pipeline(text, lines="wrapped")[-1]
     found = [(span.label, span.text, text[span.start : span.end]) for span in sentence.entities]
     assert found[1:] == [("PER", "Tom Lee", "Tom\nLee"), ("LOC", "New Delhi", "New Delhi")]
     assert sentence[0].head == 0
-    record = json.loads(predicted(file(text), pipeline, "out.jsonl").splitlines()[-1])
+    record = json.loads(
+        predicted(file(text), pipeline, "out.jsonl", lines="wrapped").splitlines()[-1]
+    )
     last = {"label": "LOC", "text": "New Delhi", "start": 36, "end": 45, "words": [6, 7]}
     assert record["entities"][-1] == last
-    (doc,) = elit_bert.to_spacy(pipeline(text))
+    (doc,) = elit_bert.to_spacy(pipeline(text, lines="wrapped"))
     assert (doc.ents[-1].label_, doc.ents[-1].start_char, doc.ents[-1].end_char) == ("LOC", 36, 45)
-    assert "SpaceAfter=No|NER=I-LOC" in predicted(file(text), pipeline, "out.conllu")
+    assert "SpaceAfter=No|NER=I-LOC" in predicted(
+        file(text), pipeline, "out.conllu", lines="wrapped"
+    )
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_training_goes_on_from_a_pipeline(task, name, folder, tmp_path):
 
 def test_exporting_a_pipeline_names_its_models(folder):
     for name in (folder, "english"):
-        with pytest.raises(InputError, match=r"one of the models in it: .*segmenter or .*joint$"):
+        with pytest.raises(InputError, match=r"one of its models: .*segmenter or .*joint$"):
             elit_bert.export(name)
 
 
