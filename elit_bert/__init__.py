@@ -24,7 +24,8 @@ from elit_bert.api import (
 )
 from elit_bert.console import escape_logs
 from elit_bert.corpus.adapters import to_pandas, to_spacy
-from elit_bert.corpus.sentence import Edge, Sentence, Span, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Edge, Span, Token
 from elit_bert.data.api import check_data, prepare_data
 from elit_bert.data.review import review_cells, review_sentences
 from elit_bert.errors import ElitBertError, InputError

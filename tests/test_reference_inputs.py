@@ -5,7 +5,7 @@ import pytest
 
 import elit_bert
 from elit_bert.cli.main import main
-from elit_bert.corpus.writing import render_corpus
+from elit_bert.corpus.rendering import render_corpus
 from elit_bert.embeddings.static import open_vectors
 from tests.support import SHARED, needs_shared
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from elit_bert.corpus.dictionary import Dictionary, Terms
+from elit_bert.corpus.folders import PathLike, Source
 from elit_bert.corpus.formats.table import OUTPUT_FORMATS, check_format_name, format_named_by
 from elit_bert.corpus.output_files import guarded, protect_model_files
-from elit_bert.corpus.reading import PathLike, Source
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import check_output
 from elit_bert.errors import InputError, missing_package

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from elit_bert.api.prediction import load
+from elit_bert.corpus.folders import PathLike, Source, source_paths
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.raw_text import plain
-from elit_bert.corpus.reading import PathLike, Reader, Source, source_paths
+from elit_bert.corpus.reading import Reader
 from elit_bert.errors import InputError
 from elit_bert.inference.runtimes import open_mxnet, require_mxnet
 from elit_bert.parallel.threads import set_threads

@@ -12,8 +12,9 @@ from elit_bert.corpus.formats.word_tables import NAMES, field_columns, word_rows
 from elit_bert.corpus.provenance import opens_document
 from elit_bert.corpus.reading import Reader
 from elit_bert.corpus.rendering import numbered
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.span_labels import OUTSIDE
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.errors import InputError, missing_package
 
 _FEATS = re.compile(r"[^=|]+=[^=|]+(\|[^=|]+=[^=|]+)*")

@@ -27,8 +27,8 @@ from elit_bert.corpus.formats.word_rows import (
 from elit_bert.corpus.formats.word_tables import is_csv_header
 from elit_bert.corpus.limits import MAX_COMMENTS
 from elit_bert.corpus.lines import Block, Line, source_name, suffix_of
-from elit_bert.corpus.sentence import BLANK
 from elit_bert.corpus.span_labels import are_typed_labels
+from elit_bert.corpus.words import BLANK
 from elit_bert.errors import InputError
 
 _JOINED_PUNCTUATION = re.compile(r"[^\W\d]{2}[.,!?;:]$|\w[。，！？]")

@@ -17,7 +17,8 @@ from itertools import filterfalse
 from operator import attrgetter
 from pathlib import Path
 
-from elit_bert.corpus.sentence import BLANK, DocumentId, PredictionStep, Sentence
+from elit_bert.corpus.sentence import DocumentId, PredictionStep, Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.storage.files import file_sha256, write_text
 
 Steps = tuple[PredictionStep, ...]

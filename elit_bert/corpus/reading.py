@@ -24,7 +24,6 @@ from elit_bert.corpus.folders import (
     last_parts,
     named_after,
     source_items,
-    source_paths,  # noqa: F401
     warn_of_left_out,
 )
 from elit_bert.corpus.formats import json_lines

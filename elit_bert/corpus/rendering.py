@@ -24,8 +24,9 @@ from elit_bert.corpus.provenance import (
     new_document_comment,
     note_comment,
 )
-from elit_bert.corpus.sentence import BLANK, Edge, Sentence
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.validation import Validator
+from elit_bert.corpus.words import BLANK, Edge
 from elit_bert.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,4 @@
-"""`Sentence`, which every format is read into and written from.
-
-The functions after it say what sentences hold: span labels, valid trees, filled columns.
-"""
+"""`Sentence`, which every format is read into and written from."""
 
 import re
 from collections import defaultdict
@@ -12,11 +9,10 @@ from itertools import accumulate, pairwise, repeat, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, most
-from elit_bert.corpus.span_labels import SPAN_LABEL, guess_span_column, label_fault, read_spans
-from elit_bert.corpus.words import BLANK, NO_SPACE, Edge, ExtraRow, Span, SurfaceToken, Token  # noqa: F401
+from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS
+from elit_bert.corpus.span_labels import SPAN_LABEL, guess_span_column, read_spans
+from elit_bert.corpus.words import BLANK, NO_SPACE, ExtraRow, Span, SurfaceToken, Token
 from elit_bert.errors import InputError
-from elit_bert.storage.files import digest
 
 DocumentId: TypeAlias = str | int
 
@@ -24,7 +20,6 @@ _HAN_OR_KANA = "[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 _SPACE_IN_UNSPACED_SCRIPT = re.compile(
     f"(?<={_HAN_OR_KANA}) (?![A-Za-z])|(?<![A-Za-z]) (?={_HAN_OR_KANA})"
 )
-WORDS_PER_FEATS = 20  # Many words rightly have no FEATS, so one in this many shows the column.
 
 
 _EMPTY_TOKEN = Token("")
@@ -345,9 +340,6 @@ class Sentence:
         return f'{place}sentence {names[0] + " " if names else ""}"{opening}"'
 
 
-# Span labels
-
-
 def word_extents(sentence: Sentence, divides_tokens: bool) -> list[tuple[int, int]]:
     """Return where each word starts and stops, counting the characters other than spaces.
 
@@ -373,87 +365,6 @@ def span_columns(sentences: Sequence[Sentence]) -> list[str]:
     unnamed = [t.xpos for s in sentences if s.has_unnamed_column for t in s if t.has("xpos")]
     guessed = None if named else guess_span_column(unnamed)
     return [guessed] if guessed else named
-
-
-def with_named_span_column(sentence: Sentence, column: str) -> Sentence:
-    """Move the span labels of an unnamed column to `ner` or `chunk`, in a copy.
-
-    A sentence that has no such column, or has other tags in it, is returned as it is.
-    """
-    if not sentence.has_unnamed_column:
-        return sentence
-    labels = sentence.span_labels(column)
-    if label_fault(labels):
-        return sentence
-    return sentence.with_span_labels(column, labels).clear(["xpos"])
-
-
-def column_aliases(sentence: Sentence) -> set[str]:
-    """Return the columns that a sentence's unnamed column may stand for, if it has one."""
-    return {"xpos", *SPAN_COLUMNS} if sentence.has_unnamed_column else set()
-
-
-# Trees
-
-
-def tree_fault(sentence: Sentence, several_roots: bool = False) -> str | None:
-    """Say why the given heads cannot be part of a tree, or return None if they can."""
-    heads = [None, *(token.head for token in sentence)]
-    if heads.count(0) > 1 and not several_roots:
-        roots = ", ".join(str(word) for word, head in enumerate(heads) if head == 0)
-        return f"it has several roots (words {roots})"
-    visited_from = [0] * len(heads)
-    for start in range(1, len(heads)):
-        word: int | None = start
-        while word and not visited_from[word]:
-            visited_from[word] = start
-            word = heads[word]
-        if word and visited_from[word] == start:
-            return f"its heads form a cycle through word {word}"
-    return None
-
-
-def is_projective(sentence: Sentence) -> bool:
-    """Say whether no two arcs of a complete tree cross, the root's arc included."""
-    arcs = [sorted((word, token.head or 0)) for word, token in enumerate(sentence, start=1)]
-    open_ends: list[int] = []
-    for start, end in sorted(arcs, key=lambda arc: (arc[0], -arc[1])):
-        while open_ends and open_ends[-1] <= start:
-            open_ends.pop()
-        if open_ends and open_ends[-1] < end:
-            return False
-        open_ends.append(end)
-    return True
-
-
-# Whole corpora
-
-
-def by_file(sentences: Sequence[Sentence]) -> dict[str, list[Sentence]]:
-    """Group sentences by the name of their file."""
-    files = defaultdict(list)
-    for sentence in sentences:
-        files[sentence.source].append(sentence)
-    return files
-
-
-def has_column(sentences: Sequence[Sentence], column: str) -> bool:
-    """Say whether most words have the column; for `edges`, whether most sentences have a graph."""
-    if column == "edges":
-        return most(sentence.has_graph for sentence in sentences)
-    return most(token.has(column) for sentence in sentences for token in sentence)
-
-
-def has_features(sentences: Sequence[Sentence]) -> bool:
-    """Say whether enough words have FEATS for the corpus to count as annotated with them."""
-    given = [token.feats != BLANK for sentence in sentences for token in sentence]
-    return WORDS_PER_FEATS * sum(given) > len(given)
-
-
-def content_digest(sentences: Iterable[Sentence], also: Sequence[str] = ()) -> str:
-    """Hash a treebank's columns and those in `also`, but not its comments, spacing or format."""
-    columns = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel", "edges", *also)
-    return digest([list(map(attrgetter(*columns), sentence)) for sentence in sentences])
 
 
 # Sending sentences to workers

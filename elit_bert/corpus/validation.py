@@ -10,8 +10,10 @@ from operator import add
 from typing import Any, NamedTuple
 
 from elit_bert.corpus.columns import ENHANCED_RELATIONS, RELATIONS, UNIVERSAL_TAGS, main_relation
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.corpus.formats import conllu
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, Token, tree_fault
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, NO_SPACE, Token
 
 log = logging.getLogger(__name__)
 

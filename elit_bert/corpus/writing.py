@@ -13,6 +13,7 @@ from typing import Any
 
 from elit_bert.console import visible
 from elit_bert.corpus.columns import SPAN_COLUMNS
+from elit_bert.corpus.contents import with_named_span_column
 from elit_bert.corpus.formats import conllu_plus
 from elit_bert.corpus.formats.table import (
     FORMATS,
@@ -30,7 +31,7 @@ from elit_bert.corpus.provenance import (
     write_note_beside,
 )
 from elit_bert.corpus.rendering import render_corpus, with_conllu_comments, written_format
-from elit_bert.corpus.sentence import PredictionStep, Sentence, with_named_span_column
+from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.errors import InputError, missing_package
 from elit_bert.storage.files import atomic_path
 

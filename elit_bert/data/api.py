@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from elit_bert.console import visible
+from elit_bert.corpus.folders import PathLike
 from elit_bert.corpus.limits import MAX_WORDS, Limits
-from elit_bert.corpus.reading import PathLike, Reader
+from elit_bert.corpus.reading import Reader
 from elit_bert.data.licensed import RELEASES
 from elit_bert.errors import InputError
 from elit_bert.parallel.threads import set_threads

@@ -16,18 +16,13 @@ from elit_bert.corpus.columns import (
     UNIVERSAL_TAGS,
     main_relation,
 )
+from elit_bert.corpus.contents import is_projective, tree_fault
 from elit_bert.corpus.formats.table import FORMATS, allows_several_roots
 from elit_bert.corpus.limits import Limits
-from elit_bert.corpus.sentence import (
-    BLANK,
-    Sentence,
-    Token,
-    is_projective,
-    span_columns,
-    tree_fault,
-)
+from elit_bert.corpus.sentence import Sentence, span_columns
 from elit_bert.corpus.span_labels import label_fault, read_spans
 from elit_bert.corpus.validation import MALFORMED_FEATS, WRONG_TEXT, Validator
+from elit_bert.corpus.words import BLANK, Token
 
 _RARE, _RARE_OUTSIDE_UD = 2, 5  # at most so many occurrences
 _TIMES_AS_FREQUENT = 20

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from elit_bert import api
-from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.corpus.contents import content_digest
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.storage.files import digest, read_json, write_json
 

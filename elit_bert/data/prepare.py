@@ -13,11 +13,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from elit_bert.corpus.contents import has_column
 from elit_bert.corpus.formats.brackets import TRACE_TAG, Tree, unescape
 from elit_bert.corpus.formats.conllu import is_number
 from elit_bert.corpus.lines import Line, read_release_lines, split_blocks
 from elit_bert.corpus.reading import parse_corpus, read_corpus
-from elit_bert.corpus.sentence import Sentence, Token, has_column
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 from elit_bert.corpus.writing import write_corpus
 from elit_bert.data import licensed
 from elit_bert.data.finder import CorpusFile, CorpusFinder

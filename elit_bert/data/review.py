@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elit_bert import api
 from elit_bert.console import visible
+from elit_bert.corpus.folders import PathLike, Source, source_paths
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.output_files import guarded
-from elit_bert.corpus.reading import PathLike, Reader, Source, source_paths
-from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.corpus.reading import Reader
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 from elit_bert.corpus.writing import check_output, write_corpus
 from elit_bert.errors import InputError
 from elit_bert.inference.runtimes import require_mxnet

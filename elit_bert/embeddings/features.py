@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from elit_bert.config import InputConfig
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.embeddings.cache import Embedder
 from elit_bert.embeddings.given import GIVEN_INPUT, GivenCells
 from elit_bert.embeddings.static import StaticVectors

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from elit_bert.corpus.columns import TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 
 GIVEN_INPUT = "given"
 GIVEN_COLUMNS = (*TAG_COLUMNS, "feats")

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from elit_bert.corpus.reading import PathLike
+from elit_bert.corpus.folders import PathLike
 from elit_bert.errors import InputError
 from elit_bert.models.folder import (
     DESCRIPTION_FILE,

@@ -16,12 +16,12 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from elit_bert.console import progress_bar
-from elit_bert.corpus.folders import InputFile, output_names
+from elit_bert.corpus.folders import InputFile, PathLike, Source, output_names, source_paths
 from elit_bert.corpus.formats.table import format_named_by, is_word_table
 from elit_bert.corpus.lines import STANDARD_STREAM
 from elit_bert.corpus.output_files import guarded, is_same_file
 from elit_bert.corpus.provenance import clear_copied_columns, filled_columns, list_columns
-from elit_bert.corpus.reading import Item, PathLike, Source, source_paths
+from elit_bert.corpus.reading import Item
 from elit_bert.corpus.resumable import open_output
 from elit_bert.corpus.sentence import Sentence, reduce_to_values
 from elit_bert.corpus.writing import (

@@ -11,11 +11,12 @@ from typing import Any
 from elit_bert.config import MAX_BEAM
 from elit_bert.corpus.columns import SPAN_COLUMNS
 from elit_bert.corpus.dictionary import Dictionary, Terms
+from elit_bert.corpus.folders import PathLike
 from elit_bert.corpus.formats.documents import Fields
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.provenance import drop_outdated_columns
 from elit_bert.corpus.raw_text import Paragraph, place_sentences
-from elit_bert.corpus.reading import Item, PathLike, Reader
+from elit_bert.corpus.reading import Item, Reader
 from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.corpus.writing import widen_output_format, with_span_labels_kept
 from elit_bert.embeddings.batching import split_into_blocks

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 from elit_bert.tasks.base import rounded
 
 Calibration = dict[str, tuple[float, float]]  # by column: the line's slope and intercept

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_serializer
 
 from elit_bert.config import Config, flatten, validated
+from elit_bert.corpus.folders import PathLike
 from elit_bert.corpus.limits import (
     MAX_ARC_LABELS,
     MAX_DESCRIPTION_BYTES,
@@ -20,7 +21,6 @@ from elit_bert.corpus.limits import (
     MAX_PARSER_LABELS,
     check_size,
 )
-from elit_bert.corpus.reading import PathLike
 from elit_bert.embeddings.bert.checkpoint import Checkpoint
 from elit_bert.errors import InputError
 from elit_bert.storage.archives import unpack

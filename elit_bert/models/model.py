@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import UNPARSED, Limits
 from elit_bert.corpus.provenance import filled_columns, with_step
 from elit_bert.corpus.raw_text import Paragraph, read_as_plain
-from elit_bert.corpus.sentence import PredictionStep, Sentence, tree_fault
+from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.errors import InputError
 from elit_bert.models.annotator import Annotator, Options
 from elit_bert.models.folder import (

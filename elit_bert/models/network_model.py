@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from elit_bert.corpus.columns import COLUMN_NAMES
-from elit_bert.corpus.sentence import Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.embeddings.batching import length_batches, tight_batches
 from elit_bert.embeddings.bert.checkpoint import TunedLayers
 from elit_bert.embeddings.features import Example, Featurizer, required_columns

@@ -14,7 +14,8 @@ import numpy as np
 
 from elit_bert.corpus.limits import MAX_WORDS
 from elit_bert.corpus.raw_text import Paragraph
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, ExtraRow, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, NO_SPACE, ExtraRow, Token
 from elit_bert.embeddings.batching import Window, plan_windows
 from elit_bert.models.annotator import Options
 from elit_bert.models.network_model import NetworkModel

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from elit_bert import api
 from elit_bert.api.training import chosen_settings
-from elit_bert.corpus.reading import PathLike, Reader, Source
+from elit_bert.corpus.folders import PathLike, Source
+from elit_bert.corpus.reading import Reader
 from elit_bert.errors import InputError
 from elit_bert.inference.runtimes import require_mxnet
 from elit_bert.parallel.processes import Shard

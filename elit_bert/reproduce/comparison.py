@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elit_bert.config import Config, Settings, flatten
+from elit_bert.corpus.folders import Source
 from elit_bert.corpus.limits import Limits
-from elit_bert.corpus.reading import Reader, Source
+from elit_bert.corpus.reading import Reader
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.errors import InputError
 from elit_bert.models.folder import WEIGHTS_FILE

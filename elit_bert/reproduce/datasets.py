@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from elit_bert.corpus.contents import content_digest
 from elit_bert.corpus.formats.shared_tasks import with_predicted_feats
 from elit_bert.corpus.reading import read_corpus
-from elit_bert.corpus.sentence import Sentence, content_digest, span_columns
+from elit_bert.corpus.sentence import Sentence, span_columns
 from elit_bert.data import licensed
 from elit_bert.data.finder import CorpusFile, CorpusFinder
 from elit_bert.data.licensed import SUPPLIED

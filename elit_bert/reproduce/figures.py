@@ -16,7 +16,8 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
-from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 from elit_bert.reproduce import he_choi
 from elit_bert.reproduce.datasets import (
     BASELINE,

@@ -14,7 +14,8 @@ import numpy as np
 from pydantic import BaseModel, field_serializer, field_validator
 
 from elit_bert.config import Config, validated
-from elit_bert.corpus.sentence import Edge, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Edge, Token
 from elit_bert.errors import InputError
 from elit_bert.models.folder import without_paths
 from elit_bert.reproduce.datasets import GOLD_FEATS, NO_TRAINING_FILE, Dataset, Recipe, Splits

@@ -17,8 +17,10 @@ from pydantic import BaseModel
 from elit_bert import api
 from elit_bert.config import Config
 from elit_bert.corpus.raw_text import plain
-from elit_bert.corpus.sentence import Sentence, Token
-from elit_bert.corpus.writing import render_corpus, write_texts
+from elit_bert.corpus.rendering import render_corpus
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
+from elit_bert.corpus.writing import write_texts
 from elit_bert.embeddings.bert.checkpoint import find_checkpoint
 from elit_bert.embeddings.bert.families import parse_view
 from elit_bert.embeddings.coverage import covered

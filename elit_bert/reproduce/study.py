@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from elit_bert import api
 from elit_bert.config import Config, Settings, flatten
+from elit_bert.corpus.contents import has_features
 from elit_bert.corpus.limits import MAX_WORD_LENGTH, MAX_WORDS, Limits
 from elit_bert.corpus.reading import read_corpus
-from elit_bert.corpus.sentence import Sentence, has_features
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.data.finder import CorpusFinder
 from elit_bert.data.jackknife import FEATS, FOLDS, Jackknife, Target, upos_by
 from elit_bert.errors import InputError, UnavailableError

@@ -10,6 +10,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from elit_bert.corpus.columns import SPAN_COLUMNS, main_relation
+from elit_bert.corpus.contents import column_aliases, has_column
 from elit_bert.corpus.provenance import (
     HEADINGS,
     Steps,
@@ -18,15 +19,9 @@ from elit_bert.corpus.provenance import (
     list_columns,
     predicted_columns,
 )
-from elit_bert.corpus.sentence import (
-    BLANK,
-    Sentence,
-    Token,
-    column_aliases,
-    has_column,
-    span_columns,
-)
+from elit_bert.corpus.sentence import Sentence, span_columns
 from elit_bert.corpus.span_labels import read_spans
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.corpus.writing import needs_note_beside
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import (

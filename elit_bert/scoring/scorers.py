@@ -11,16 +11,11 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from elit_bert.corpus.columns import TAG_COLUMNS, main_relation
+from elit_bert.corpus.contents import WORDS_PER_FEATS
 from elit_bert.corpus.formats.table import FORMATS
-from elit_bert.corpus.sentence import (
-    BLANK,
-    WORDS_PER_FEATS,
-    Sentence,
-    Token,
-    span_columns,
-    word_extents,
-)
+from elit_bert.corpus.sentence import Sentence, span_columns, word_extents
 from elit_bert.corpus.span_labels import label_fault, read_spans
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.errors import InputError
 
 _LabelledEdge = tuple[int, int, str]  # dependent, head, label

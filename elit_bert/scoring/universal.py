@@ -11,7 +11,8 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from elit_bert.corpus.columns import CONTENT_RELATIONS, FUNCTION_RELATIONS, main_relation
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import (
     Count,

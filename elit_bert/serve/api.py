@@ -12,8 +12,8 @@ from threading import current_thread, main_thread
 from typing import TYPE_CHECKING, Any
 
 from elit_bert.api import load
+from elit_bert.corpus.folders import PathLike
 from elit_bert.corpus.limits import Limits, word_limit
-from elit_bert.corpus.reading import PathLike
 from elit_bert.errors import InputError, missing_package
 from elit_bert.parallel.threads import set_threads, thread_count
 

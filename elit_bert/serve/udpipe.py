@@ -16,7 +16,8 @@ from elit_bert.corpus.provenance import opens_document, with_documents
 from elit_bert.corpus.raw_text import Document, split_document, string_lines
 from elit_bert.corpus.reading import Item
 from elit_bert.corpus.rendering import render_corpus
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, SurfaceToken
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, NO_SPACE, SurfaceToken
 from elit_bert.corpus.writing import encode
 from elit_bert.errors import InputError
 from elit_bert.version import __version__

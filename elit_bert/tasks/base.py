@@ -16,7 +16,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from elit_bert.config import Config, EncoderConfig, Settings, flatten
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.embeddings.bert.families import PAPERS_TRANSFORMERS, TransformerChoices
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.embeddings.given import GivenCells

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from elit_bert.corpus.limits import MAX_DESCRIPTION_BYTES
 from elit_bert.corpus.lines import read_lines
 from elit_bert.corpus.raw_text import plain
-from elit_bert.corpus.sentence import BLANK
+from elit_bert.corpus.words import BLANK
 from elit_bert.errors import InputError
 from elit_bert.storage.privacy import is_sensitive
 from elit_bert.tasks.lemma_lexicon import CASINGS

@@ -9,7 +9,9 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from elit_bert.config import Config, HeadConfig, Settings
-from elit_bert.corpus.sentence import Edge, Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Edge
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
 from elit_bert.tasks.base import (

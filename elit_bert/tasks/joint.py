@@ -5,7 +5,8 @@ from functools import partial
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import Sentence, by_file, has_column, has_features
+from elit_bert.corpus.contents import by_file, has_column, has_features
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.span_labels import closest_scheme, label_fault
 from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS
 from elit_bert.embeddings.features import Vocabularies

@@ -14,7 +14,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.tasks.full_forms import (
     Analysis,
     FullForm,

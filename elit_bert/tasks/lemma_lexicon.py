@@ -14,7 +14,8 @@ from functools import cached_property, lru_cache
 from operator import add
 from typing import Any, NamedTuple
 
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.storage.privacy import (
     SHORT_AFFIX,
     as_hashes,

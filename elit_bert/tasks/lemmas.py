@@ -14,7 +14,8 @@ from functools import cached_property
 import numpy as np
 
 from elit_bert.corpus.columns import TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.storage.privacy import is_sensitive
 from elit_bert.tasks.base import ClassHead, note_probability, softmax
 from elit_bert.tasks.lemma_evidence import EVIDENCE, LemmaEvidence

@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.tasks.base import softmax
 
 SINGLE_RELATIONS = "single relations"  # their key among a model's labels

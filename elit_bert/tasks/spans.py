@@ -10,14 +10,9 @@ import numpy as np
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
+from elit_bert.corpus.contents import by_file, with_named_span_column
 from elit_bert.corpus.provenance import filled_columns
-from elit_bert.corpus.sentence import (
-    BLANK,
-    Sentence,
-    by_file,
-    span_columns,
-    with_named_span_column,
-)
+from elit_bert.corpus.sentence import Sentence, span_columns
 from elit_bert.corpus.span_labels import (
     OUTSIDE,
     WordSpan,
@@ -27,6 +22,7 @@ from elit_bert.corpus.span_labels import (
     span_label,
     write_spans,
 )
+from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError

@@ -9,7 +9,9 @@ import numpy as np
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import COLUMN_NAMES, SPAN_COLUMNS, TAG_COLUMNS
-from elit_bert.corpus.sentence import BLANK, Sentence, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
 from elit_bert.tasks.base import (

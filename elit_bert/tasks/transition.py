@@ -4,15 +4,10 @@ from collections.abc import Sequence
 
 from elit_bert.config import Config, InputConfig, Settings
 from elit_bert.corpus.columns import TAG_COLUMNS
+from elit_bert.corpus.contents import has_column, has_features, is_projective, tree_fault
 from elit_bert.corpus.formats.table import allows_several_roots
-from elit_bert.corpus.sentence import (
-    BLANK,
-    Sentence,
-    has_column,
-    has_features,
-    is_projective,
-    tree_fault,
-)
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
 from elit_bert.tasks.base import Task

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from elit_bert.config import Config, HeadConfig, Settings
+from elit_bert.corpus.contents import has_column, tree_fault
 from elit_bert.corpus.formats.table import allows_several_roots
-from elit_bert.corpus.sentence import BLANK, Sentence, has_column, tree_fault
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
 from elit_bert.tasks.base import (

@@ -11,7 +11,8 @@ from dataclasses import replace
 from functools import partial
 
 from elit_bert.config import InputConfig
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.embeddings.features import Vocabularies, collect_vocabularies, spelling
 from elit_bert.models.folder import Description
 from elit_bert.storage.privacy import as_hashes, hashed, is_sensitive

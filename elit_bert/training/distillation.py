@@ -14,11 +14,11 @@ import regex
 from elit_bert.config import Config
 from elit_bert.console import progress_bar
 from elit_bert.corpus.columns import COLUMN_NAMES
-from elit_bert.corpus.folders import files_below
+from elit_bert.corpus.folders import Source, files_below
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.provenance import filled_columns
 from elit_bert.corpus.raw_text import plain, plain_copy
-from elit_bert.corpus.reading import Reader, Source, read_corpus
+from elit_bert.corpus.reading import Reader, read_corpus
 from elit_bert.corpus.resumable import open_output
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.embeddings.features import required_columns

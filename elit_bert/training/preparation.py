@@ -7,9 +7,11 @@ from typing import TypeVar
 
 from elit_bert.config import Config
 from elit_bert.corpus.columns import COLUMN_NAMES, TAG_COLUMNS
+from elit_bert.corpus.contents import has_column
 from elit_bert.corpus.limits import Limits, word_limit
 from elit_bert.corpus.raw_text import has_plain_lemmas, plain, plain_copy
-from elit_bert.corpus.sentence import BLANK, Sentence, has_column
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings import coverage
 from elit_bert.embeddings.bert.families import check_pooling, language_kind
 from elit_bert.embeddings.features import Vocabularies, word_key

@@ -15,7 +15,9 @@ import numpy as np
 
 from elit_bert.config import Config, Settings
 from elit_bert.corpus.columns import SPAN_COLUMNS
-from elit_bert.corpus.sentence import Sentence, Token, has_column
+from elit_bert.corpus.contents import has_column
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 from elit_bert.models.network_model import NetworkModel
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,9 @@ from typing import Any
 
 from elit_bert.config import Config, InputConfig, Settings, flatten
 from elit_bert.corpus.columns import SPAN_COLUMNS, most
+from elit_bert.corpus.contents import content_digest
 from elit_bert.corpus.raw_text import is_unspaced
-from elit_bert.corpus.sentence import Sentence, content_digest
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.embeddings.bert.checkpoint import find_checkpoint
 from elit_bert.embeddings.bert.families import language_kind
 from elit_bert.errors import InputError

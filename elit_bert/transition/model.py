@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from elit_bert.corpus.sentence import Sentence, has_features
+from elit_bert.corpus.contents import has_features
+from elit_bert.corpus.sentence import Sentence
 from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.errors import InputError
 from elit_bert.models.annotator import Options

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from elit_bert.config import Config
-from elit_bert.corpus.sentence import BLANK, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Token
 from elit_bert.embeddings.cache import Embedder
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.models.folder import Description

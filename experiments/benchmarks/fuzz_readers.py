@@ -33,7 +33,8 @@ from elit_bert.corpus.formats.table import FORMATS, INPUT_FORMATS, OUTPUT_FORMAT
 from elit_bert.corpus.limits import Limits
 from elit_bert.corpus.raw_text import LINES
 from elit_bert.corpus.reading import Reader
-from elit_bert.corpus.writing import encode, render_corpus
+from elit_bert.corpus.rendering import render_corpus
+from elit_bert.corpus.writing import encode
 from elit_bert.data.check import check_files
 from elit_bert.embeddings.flair import open_char_model
 from elit_bert.embeddings.static import open_vectors

@@ -11,7 +11,7 @@ from statistics import mean
 import elit_bert
 from common import SMALL_TREEBANKS, splits_of, start
 from elit_bert import Sentence
-from elit_bert.corpus.sentence import tree_fault
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.data.check import line_of_word
 
 SEED, SIZES = 7, {"train": 150, "dev": 190, "test": 200}

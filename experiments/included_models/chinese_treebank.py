@@ -12,7 +12,7 @@ from itertools import pairwise
 import elit_bert
 from building import data_path, read_entities
 from elit_bert import Sentence, Token
-from elit_bert.corpus.sentence import BLANK, NO_SPACE
+from elit_bert.corpus.words import BLANK, NO_SPACE
 
 SCRIPTS = {"traditional": "gsd", "simplified": "gsdsimp"}
 # The scripts alternate in runs of so many sentences. A sentence then seldom shares a window of the

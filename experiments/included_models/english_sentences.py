@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from elit_bert import Sentence, Token
 from elit_bert.corpus.raw_text import plain
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, ExtraRow
+from elit_bert.corpus.words import BLANK, NO_SPACE, ExtraRow
 from english_text import raw_english, wikipedia_sentences
 
 _PROSE = (

@@ -14,7 +14,7 @@ import elit_bert
 from elit_bert import Edge, InputError, Sentence, Token
 from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import Limits
-from elit_bert.corpus.writing import render_corpus
+from elit_bert.corpus.rendering import render_corpus
 from elit_bert.data.check import check_files
 from elit_bert.embeddings.static import open_vectors
 from tests.support import REFERENCE, TRAIN

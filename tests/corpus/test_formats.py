@@ -7,8 +7,8 @@ import pytest
 import elit_bert
 from elit_bert import Edge, InputError
 from elit_bert.corpus import parsing
-from elit_bert.corpus.sentence import tree_fault
-from elit_bert.corpus.writing import render_corpus
+from elit_bert.corpus.contents import tree_fault
+from elit_bert.corpus.rendering import render_corpus
 from tests.samples import CONLLU, CONLLX, SDP_2014, SDP_2015
 from tests.support import tabbed
 

@@ -12,7 +12,7 @@ from elit_bert import InputError
 from elit_bert.corpus.limits import MAX_WORD_LENGTH, Limits
 from elit_bert.corpus.raw_text import plain
 from elit_bert.corpus.reading import Reader
-from elit_bert.corpus.writing import render_corpus
+from elit_bert.corpus.rendering import render_corpus
 from elit_bert.data.check import check_files
 from elit_bert.tasks.segmenter.atoms import cut_out, find_atoms
 

@@ -6,7 +6,7 @@ import pytest
 import elit_bert
 from elit_bert import Sentence, Token
 from elit_bert.cli.main import main
-from elit_bert.corpus.sentence import is_projective
+from elit_bert.corpus.contents import is_projective
 from elit_bert.data.check import find_typos
 from elit_bert.transition import systems
 from tests.support import tabbed

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import elit_bert
 from elit_bert import InputError, Sentence
-from elit_bert.corpus.sentence import tree_fault
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.gluon.backend import choose_context, device_fault, mx, named_parameters, to_tensors
 from elit_bert.training.concealment import without_private_labels
 from tests.gluon.support import network_of

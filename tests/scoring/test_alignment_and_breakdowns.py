@@ -10,7 +10,7 @@ from udtools import udeval
 import elit_bert
 from elit_bert import Edge, InputError, Sentence, Token
 from elit_bert.cli.main import main
-from elit_bert.corpus.sentence import ExtraRow
+from elit_bert.corpus.words import ExtraRow
 from tests.scoring.test_scorers import GOLD, SYSTEM
 from tests.support import TEST
 

@@ -4,7 +4,7 @@ import pytest
 
 import elit_bert
 from elit_bert.cli.main import main
-from elit_bert.corpus.sentence import with_named_span_column
+from elit_bert.corpus.contents import with_named_span_column
 from tests.support import REFERENCE, tabbed
 
 CASES = json.loads((REFERENCE / "span_scores.json").read_text())

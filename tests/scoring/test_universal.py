@@ -5,7 +5,7 @@ from udtools import udeval
 
 import elit_bert
 from elit_bert import Edge, Sentence, Token
-from elit_bert.corpus.sentence import ExtraRow
+from elit_bert.corpus.words import ExtraRow
 from tests.scoring.test_alignment_and_breakdowns import random_analysis
 from tests.support import TEST, with_feats
 

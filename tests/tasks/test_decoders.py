@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from elit_bert import Sentence, Token
-from elit_bert.corpus.sentence import tree_fault
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.tasks.spanning_tree import best_tree
 from elit_bert.tasks.tagger import marginal_scores, viterbi
 

@@ -10,7 +10,7 @@ from elit_bert import InputError, Sentence, Token
 from elit_bert.cli.main import main
 from elit_bert.config import Config
 from elit_bert.corpus.raw_text import INVISIBLE, plain
-from elit_bert.corpus.sentence import ExtraRow
+from elit_bert.corpus.words import ExtraRow
 from elit_bert.models.folder import read_result
 from elit_bert.storage.privacy import as_hashes
 from elit_bert.tasks.segmenter.atoms import as_read, clean, cut_out, find_atoms

@@ -7,7 +7,7 @@ import pytest
 import elit_bert
 from elit_bert import Edge, InputError, Sentence, Token
 from elit_bert.cli.main import main
-from elit_bert.corpus.sentence import tree_fault
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.models.folder import read_result
 from elit_bert.training.preparation import hold_out
 from tests.support import DEV, TASKS, TEST, TRAIN, tabbed, with_feats

@@ -7,7 +7,7 @@ import pytest
 
 import elit_bert
 from elit_bert import Sentence, Token
-from elit_bert.corpus.sentence import tree_fault
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.embeddings.given import GivenCells
 from elit_bert.models.calibration import calibrating, fit_calibration
 from elit_bert.models.folder import read_result

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import elit_bert
 from elit_bert import InputError, Sentence, Token
 from elit_bert.cli.main import main
-from elit_bert.corpus.sentence import tree_fault
+from elit_bert.corpus.contents import tree_fault
 from elit_bert.embeddings.static import open_vectors
 from elit_bert.gluon.backend import to_tensor, to_tensors
 from elit_bert.models.folder import read_result

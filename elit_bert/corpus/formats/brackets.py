@@ -7,7 +7,8 @@ from pathlib import Path
 
 from elit_bert.corpus.limits import MAX_BRACKET_DEPTH, MAX_ROWS, MAX_SENTENCE_LENGTH
 from elit_bert.corpus.lines import REPLACEMENT, Line, read_release_lines
-from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 
 TRACE_TAG = "-NONE-"
 _ITEM = re.compile(r"[()]|[^() \t\r]+")  # Not \s: a Chinese word can hold a full-width space.

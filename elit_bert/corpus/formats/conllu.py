@@ -9,7 +9,8 @@ from functools import lru_cache
 
 from elit_bert.corpus.limits import MAX_COLUMNS
 from elit_bert.corpus.lines import Block, Line
-from elit_bert.corpus.sentence import BLANK, Edge, ExtraRow, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Edge, ExtraRow, Token
 
 EXTRA_ID = re.compile(r"[0-9]+[-.][1-9][0-9]*")
 _EDGE = re.compile(r"([0-9]{1,9})(?:\.([1-9][0-9]{0,8}))?:(.+)")

@@ -12,7 +12,8 @@ from elit_bert.corpus.columns import SPAN_COLUMNS, most
 from elit_bert.corpus.formats import conllu
 from elit_bert.corpus.lines import Block, Line, split_blocks
 from elit_bert.corpus.raw_text import is_unspaced
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, Layout, Sentence
+from elit_bert.corpus.sentence import Layout, Sentence
+from elit_bert.corpus.words import BLANK, NO_SPACE
 
 # CoNLL-U's columns in their order, and the attribute of `Token` that holds each.
 _ATTRIBUTES = {

@@ -14,7 +14,8 @@ from collections.abc import Sequence
 from elit_bert.corpus.formats import conllu
 from elit_bert.corpus.limits import MAX_SENTENCE_LENGTH
 from elit_bert.corpus.lines import Block
-from elit_bert.corpus.sentence import BLANK, Edge, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, Edge, Token
 from elit_bert.errors import InputError
 
 _NO_PROJECTIVE_HEAD = (BLANK, BLANK)

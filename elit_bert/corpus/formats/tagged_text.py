@@ -7,7 +7,8 @@ from elit_bert.corpus.formats import conllu
 from elit_bert.corpus.limits import MAX_ROWS
 from elit_bert.corpus.lines import Block, Line, split_blocks
 from elit_bert.corpus.provenance import PROVENANCE
-from elit_bert.corpus.sentence import Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import Token
 from elit_bert.errors import InputError
 
 SEPARATORS = {"word/tag": "/", "word_tag": "_"}

@@ -16,7 +16,7 @@ from elit_bert.corpus.columns import SPAN_COLUMNS, most
 from elit_bert.corpus.formats import conllu_plus
 from elit_bert.corpus.formats.conllu import is_number
 from elit_bert.corpus.lines import DOCUMENT_START, Block, Line, split_blocks, take_sample
-from elit_bert.corpus.sentence import BLANK, Layout, Sentence, span_columns
+from elit_bert.corpus.sentence import Layout, Sentence, span_columns
 from elit_bert.corpus.span_labels import (
     OUTSIDE,
     SPAN_LABEL,
@@ -24,6 +24,7 @@ from elit_bert.corpus.span_labels import (
     are_span_labels,
     are_typed_labels,
 )
+from elit_bert.corpus.words import BLANK
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,8 @@ from itertools import pairwise
 
 from elit_bert.corpus.columns import most
 from elit_bert.corpus.raw_text import INVISIBLE, is_unspaced, plain
-from elit_bert.corpus.sentence import BLANK, NO_SPACE, Sentence, Token
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK, NO_SPACE, Token
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.storage.privacy import SHORT_AFFIX, as_hashes, is_sensitive
 from elit_bert.tasks.segmenter.atoms import (

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from elit_bert.config import Config, Settings
-from elit_bert.corpus.sentence import BLANK, Sentence
+from elit_bert.corpus.sentence import Sentence
+from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings.features import Vocabularies
 from elit_bert.errors import InputError
 from elit_bert.scoring.scorers import Counts

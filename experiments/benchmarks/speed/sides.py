@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 
 import elit_bert
 from elit_bert import Sentence, Token
-from elit_bert.corpus.writing import render_corpus, write_texts
+from elit_bert.corpus.rendering import render_corpus
+from elit_bert.corpus.writing import write_texts
 from elit_bert.storage.files import (
     atomic_path,
     cache_folder,
