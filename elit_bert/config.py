@@ -43,9 +43,9 @@ class InputConfig(_Section):
     """Learn the weights of that average. Each layer is then cached on its own."""
     int8: bool = False
     """Run the transformer with 8-bit integers. The same as `--int8`."""
-    int8_prediction: bool = False
+    int8_prediction: bool | Literal["auto"] = False
     """Train with floats, but predict with 8-bit integers where ONNX Runtime runs the transformer
-    on a CPU."""
+    on a CPU. `auto` does with RoBERTa-base, which is known to lose at most 0.1 LAS."""
     standardize: bool = False
     """Give each feature of the frozen vectors mean 0 and deviation 1 on the training data."""
     pooling: str = "average"

@@ -33,7 +33,7 @@ _JOINT: Settings = FAST_GRAPH | {
     "inputs.layers": "inner",
     "inputs.standardize": True,
     "inputs.given_size": 48,
-    "inputs.int8_prediction": True,
+    "inputs.int8_prediction": "auto",
     "encoder.input_dropout": 0.25,
     "encoder.size": 192,
     "encoder.dropout": 0.25,

@@ -13,7 +13,7 @@ from elit_bert.corpus.raw_text import has_plain_lemmas, plain, plain_copy
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings import coverage
-from elit_bert.embeddings.bert.families import check_pooling, language_kind
+from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS, check_pooling, language_kind
 from elit_bert.embeddings.features import Vocabularies, word_key
 from elit_bert.errors import InputError
 from elit_bert.models.sources import Sources
@@ -154,7 +154,7 @@ def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> 
     source = name_sources(sentences)
     config = task.fit_config(config, sentences, source)
     inputs = config.inputs
-    settled = {}
+    settled: dict[str, object] = {}
     _check_inputs(config)
     if inputs.bert == "auto":
         kind = language_kind(inputs.language, sentences)
@@ -164,6 +164,12 @@ def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> 
             "trains without)",
             kind if kind == "multilingual" else kind.title(),
             settled["inputs.bert"],
+        )
+    if inputs.int8_prediction == "auto":  # Others may lose more: XLM-R lost 0.3 LAS.
+        bert = str(settled.get("inputs.bert", inputs.bert))
+        settled["inputs.int8_prediction"] = BEST_TRANSFORMERS.english in (
+            bert,
+            f"FacebookAI/{bert}",
         )
     if inputs.word_key == "lemma" and not has_column(sentences, "lemma"):
         settled["inputs.word_key"] = "lowercase"

@@ -12,6 +12,8 @@ from elit_bert.embeddings.bert.families import View
 from elit_bert.inference.runtimes import open_runtime
 from elit_bert.onnx import embedders
 from elit_bert.onnx.runtime import OnnxRuntime
+from elit_bert.tasks.catalog import find_task, preset_config
+from elit_bert.training.preparation import settle_config
 from tests.stored.make import FOLDER
 from tests.support import DEV
 
@@ -33,11 +35,20 @@ def test_the_setting_gives_integers_on_a_cpu_and_floats_on_a_gpu(monkeypatch):
 
 
 def test_a_user_can_keep_the_floats_also_in_another_process(train_small, bert):
-    trained = train_small("joint", corpus=DEV, bert=bert)
+    trained = train_small("joint", {"inputs.int8_prediction": True}, corpus=DEV, bert=bert)
     for int8, is_allowed in ((None, True), (False, False)):
         model = elit_bert.load(trained.folder, int8=int8, runtime="onnx")
         for each in (model, pickle.loads(pickle.dumps(model))):
             assert each.description.config.inputs.int8_prediction == is_allowed
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("auto", True), ("roberta-base", True), ("xlm-roberta-base", False)]
+)
+def test_integers_are_the_default_only_with_a_transformer_that_loses_little(name, expected):
+    config = preset_config("joint", "fast").updated({"inputs.bert": name, "inputs.language": "en"})
+    settled = settle_config(find_task("joint"), config, list(elit_bert.read(DEV)))
+    assert settled.inputs.int8_prediction is expected
 
 
 def test_a_model_of_an_earlier_release_keeps_its_floats(bert):
