@@ -17,6 +17,8 @@ from english_sentences import as_sentence
 _TREEBANK_WORDS = {"noun": "NN", "adj": "JJ", "did": "VBD", "doing": "VBG", "verb": "VB"}
 _BEFORE_PREPOSITION = re.compile(r"(?<=\w) (?=(?:in|on|at|for|with|and|to|by|from|was|is|as) )")
 _BETWEEN_WORDS = re.compile(r"(?<=\w) (?=\w)")
+_CAPITALIZED = re.compile(r"\b[A-Z][a-z]")
+_INITIAL = re.compile(r"\b[A-Z]\. [A-Z]")
 _ROMAN = ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii", "xiii", "xiv"]
 _COUNTERS = (
     *[[str(number) for number in range(1, 15)]] * 3,
@@ -49,6 +51,8 @@ class Writer:
         self._dice = random.Random(0)
         self._edited = [text for text in edited if text.endswith("|.")]
         self._short = [text for text in self._edited if text.count(" ") < 11]
+        self._with_names = [text for text in self._edited if len(_CAPITALIZED.findall(text)) > 3]
+        self._with_initials = [text for text in self._edited if _INITIAL.search(text)]
         self._everyday = everyday
         self._questions = [text for text in everyday if text[-1] == "?"]
         self._with_clitics = [t for t in everyday if re.search(r"\^|\b(its|your|were|well)\b", t)]
@@ -69,6 +73,7 @@ class Writer:
             **{self._plain: 8, self._phrase: 24, self._speech: 15, self._final_abbreviation: 12},
             **{self._answer: 2, self._note: 4, self._ellipsis: 5, self._stress: 5, self._list: 4},
             **{self._capitals: 2, self._late_capital: 4, self._aside: 3, self._typed: 3},
+            self._names: 22,
         }
         count = self._dice.choice((1, 1, 2, 3, 4))
         chosen = self._dice.choices(list(kinds), list(kinds.values()), k=count)
@@ -110,6 +115,11 @@ class Writer:
 
     def _plain(self) -> list[str]:
         return [self._dice.choice(self._edited)]
+
+    def _names(self) -> list[str]:
+        """Return sentences full of names, within which EWT alone would teach false ends."""
+        second = self._with_initials if self._chance(0.3) else self._with_names
+        return [self._dice.choice(self._with_names), self._dice.choice(second)]
 
     def _phrase(self) -> list[str]:
         if self._chance(0.08):

@@ -35,7 +35,7 @@ _SETTINGS = {
     "training.eval_steps": 100_000,  # Keep the last weights: dev's score is mostly noise by then.
 }
 _WIKIPEDIA_SENTENCES = 30_000  # to draw from
-_GENERATED_SHARE = 0.75  # words, for each word of EWT
+_GENERATED_SHARE = 1.1  # words, for each word of EWT
 _JOINED_SHARE = 0.3  # of EWT's paragraphs
 # The share of these contractions that lose their apostrophe, as they often do on the web.
 _MISTYPED_SHARES = {"it's": 0.5, "let's": 0.3, "that's": 0.1, "i've": 0.1, "haven't": 0.1}

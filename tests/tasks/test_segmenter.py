@@ -203,6 +203,19 @@ def test_a_treebank_shows_its_abbreviations():
     assert labels["abbreviations"] == as_hashes([INITIAL, "Dr"]) and labels["openers"] == ["He"]
 
 
+def test_a_title_ends_no_sentence_even_before_a_name_that_often_opens_one():
+    def sentence(text):
+        *words, last = text.split()
+        return Sentence([*map(Token, words), Token(last, misc="SpaceAfter=No"), Token(".")])
+
+    texts = ["Ask Mrs. Lee", "Long ago he sat", "See Acme Inc. now"] * 10 + ["See Acme Inc"] * 2
+    labels = SegmenterTask().collect_labels(Config(), list(map(sentence, texts)))
+    assert labels["titles"] == as_hashes(["Mrs"])
+    known = {"abbreviations": ["Mrs", "Inc"], "openers": ["Long"], "titles": labels["titles"]}
+    found = corrected("Ask Mrs. Long at Acme Inc. Long ago", SegmenterLexicon(known))
+    assert found == "Ask Mrs. Long at Acme Inc . | Long ago"
+
+
 def test_one_clitic_may_follow_another():
     rules = [
         find_split(*each).to_label() for each in [("I've", ["I", "'ve"]), ("don't", ["do", "n't"])]

@@ -26,7 +26,7 @@ from elit_bert.tasks.segmenter.hints import (
 
 # So many tokens without an end are speech or a list. They are broken into shorter parts.
 _RUN_ON, _LONGEST_PART = 300, 80
-_SURE = 1.5  # log odds
+_SURE, _VERY_SURE = 1.5, 3.0  # log odds
 _QUOTES = ("'", '"', "»")
 _FULL_WIDTH_STOPS = ("。", "！", "？")
 _OPENING_QUOTES = {"”": "“", "’": "‘", "」": "「", "』": "『", '"': '"'}
@@ -82,6 +82,7 @@ class Boundaries:
             self._end_after_quoted_speech()
         self._keep_closing_marks(with_notes=not lexicon.is_older)
         if not lexicon.is_older:
+            self._keep_speech_tags(lexicon)
             self._keep_list_marks()
         if FINAL_PERIOD_APART in lexicon.conventions:
             self._set_final_periods_apart()
@@ -132,6 +133,7 @@ class Boundaries:
         """Join an abbreviation to its period, and end no sentence there unless an opener follows.
 
         If the network is sure, it is trusted with one that it often saw at the end of a sentence.
+        A title never ends one, since a name may look like an opener: Mrs. Long.
         """
         forms, is_spaced = self._forms, self._is_spaced
         for index in _indices(self._among(".") & ~self._ends_paragraph):
@@ -149,7 +151,7 @@ class Boundaries:
             is_sure = self._ending[index] > _SURE and lexicon.often_closes(written)
             if is_in_name and written == INITIAL:  # An unknown word after it is a surname.
                 is_sure = is_sure and lexicon.is_lower_case(following.lower())
-            may_end = is_sure or following in lexicon.openers
+            may_end = is_sure or (following in lexicon.openers and not lexicon.is_title(written))
             if (is_in_name or not is_word) and not (may_end and self.is_last[index]):
                 self.goes_on[start:index] = True
                 self.goes_on[index] = self.is_last[index] = False
@@ -215,6 +217,17 @@ class Boundaries:
         counts = self._among('"').cumsum()
         earlier = np.maximum.accumulate(counts * self._ends_paragraph)  # in earlier paragraphs
         return np.asarray((counts - earlier) % 2 == 1)
+
+    def _keep_speech_tags(self, lexicon: SegmenterLexicon) -> None:
+        """End no sentence between `?"` and a name unless the network is very sure.
+
+        A name's capital shows nothing, and most often a speech tag begins there: "Why?" Ann asked.
+        """
+        is_quoted_end = self._among(*_QUOTES) & _previous(self._among("?", "!"))
+        for index in _indices(is_quoted_end & self.is_last & (self._ending < _VERY_SURE)):
+            following = self._following(index)
+            if following.istitle() and not lexicon.is_lower_case(following.lower()):
+                self.is_last[index] = False
 
     def _keep_list_marks(self) -> None:
         """Keep a list's mark with its item, and a lone capital with the word before it."""

@@ -18,6 +18,7 @@ from elit_bert.tasks.segmenter.splits import WHOLE
 PARTS = ("pairs within", "pairs across", "abbreviations", "openers", "lower case", "endings")
 JOINED_SYMBOLS = "joined symbols"  # those in "pairs within", where these are checksums
 CLOSING_ABBREVIATIONS = "closing abbreviations"  # those that often ended a training sentence
+TITLES = "titles"  # frequent abbreviations, such as Mrs., that hardly ever ended one
 CONVENTIONS = "conventions"  # FINAL_PERIOD_APART, and the marks that join both sides or neither
 FINAL_PERIOD_APART = "final period apart"  # from an abbreviation, too
 
@@ -59,6 +60,7 @@ class SegmenterLexicon:
         unstored = (word.removesuffix(".") for word in listed)
         self._is_abbreviation = lru_cache(_FORMS_KEPT)(word_test([*abbreviations, *unstored]))
         self.often_closes = word_test(labels.get(CLOSING_ABBREVIATIONS, ()))
+        self.is_title = word_test(labels.get(TITLES, ()))
         self._has_pairs = bool(within)
         symbols = labels[JOINED_SYMBOLS] if has_checksums else joined_symbols(within)
         self._is_joined = lru_cache(_FORMS_KEPT)(word_test(symbols))

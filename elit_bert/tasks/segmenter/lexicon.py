@@ -36,6 +36,7 @@ from elit_bert.tasks.segmenter.hints import (
     JOINED_SYMBOLS,
     LONGEST_STEM,
     PARTS,
+    TITLES,
     SegmenterLexicon,
     checksum,
     endings_of,
@@ -220,14 +221,22 @@ def collect_conventions(text: Text) -> Vocabularies:
         for (mark, agree), count in marks.items()
         if agree and count >= _ENOUGH and marks[mark, False] <= _RARELY * count
     ]
-    closing = [
-        written
+    endings = {  # how many sentences each abbreviation ended
+        written: periods[written, False, True] + periods[written, True, True]
         for written, is_whole, is_last in periods
-        if is_whole
-        and not is_last
-        and periods[written, False, True] + periods[written, True, True] >= _ENOUGH
+        if is_whole and not is_last
+    }
+    closing = [written for written, count in endings.items() if count >= _ENOUGH]
+    titles = [
+        written
+        for written, count in endings.items()
+        if periods[written, True, False] >= max(_ENOUGH / 2, count / _RARELY)
     ]
-    return {CONVENTIONS: sorted(conventions), CLOSING_ABBREVIATIONS: as_hashes(closing)}
+    return {
+        CONVENTIONS: sorted(conventions),
+        CLOSING_ABBREVIATIONS: as_hashes(closing),
+        TITLES: as_hashes(titles),
+    }
 
 
 def concealed_lexicon(labels: Mapping[str, Sequence[str]]) -> Vocabularies:
