@@ -27,7 +27,7 @@ def included():
         ("It is at https://example.com/a?b=1.", "It is at https://example.com/a?b=1 ."),
         ("I couldn’t’ve known, and I donʼt.", "I could n’t ’ve known , and I do nʼt ."),
         ("“Wait!” she called. We stopped.", "“ Wait ! ” she called . | We stopped ."),
-        ("“Are you ill?” Tom asked.", "“ Are you ill ? ” Tom asked ."),
+        ("“Where is it?” Olga wanted to know.", "“ Where is it ? ” Olga wanted to know ."),
         ("“Help!” Tom turned around.", "“ Help ! ” | Tom turned around ."),
         ("He spoke to Mrs. Long there.", "He spoke to Mrs. Long there ."),
         ("It ran in 1999\u20132003.", "It ran in 1999 \u2013 2003 ."),
