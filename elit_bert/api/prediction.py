@@ -66,8 +66,9 @@ def load(
     Args:
         path: A model's or pipeline's folder or zip; the included `"english"`, the faster
             `"english-fast"`, or the more accurate `"english-large"`, which downloads RoBERTa at
-            its first use; or a list of these, to run in that order. By default it is
-            `"english"`, and text that is clearly in another language is refused.
+            its first use; `"chinese-large"`, which downloads BERT; or a list of these, to run in
+            that order. By default it is `"english"`, and text that is clearly in another language
+            is refused.
         bert: The name or folder of the model's transformer, if that has moved since training.
         int8: True quantizes the transformer to 8 bits. That is faster and a little less
             accurate, and works only on a CPU. False keeps floats, unless the model was trained

@@ -253,7 +253,7 @@ def _predict(command: _Flags) -> None:
     add = command.group("models")
     text = (
         "folder or zip of a model or pipeline, or the included english (the default), "
-        "english-fast or english-large; repeat it to run several in order"
+        "english-fast, english-large or chinese-large; repeat it to run several in order"
     )
     add("--model MODEL", text, action="append", dest="models")
     add("--bert NAME|DIR", _MOVED_BERT)

@@ -43,6 +43,7 @@ _INCLUDED = {
     "english": ("segmenter", "joint"),
     "english-fast": ("segmenter", "joint-fast"),
     "english-large": ("segmenter", "joint-large"),
+    "chinese-large": ("segmenter-large", "joint-large"),
 }
 INCLUDED_MODELS = {
     name: [Path(__file__).parents[1] / name.partition("-")[0] / model for model in models]

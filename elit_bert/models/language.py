@@ -22,6 +22,15 @@ _LEAST_UNKNOWN_SHARE = 0.5
 _ENGLISH_MARKERS = ENGLISH_WORDS | {"we", "she", "they", "my", "not", "said", "would", "were"}
 _MIXED_TEXT_SHARE = 0.03
 _LEAST_LEAD = 20.0  # over English, in the identifier's log-likelihood
+_HAN, _KANA = regex.compile(r"\p{Han}"), regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_OTHER_WORD = regex.compile(r"(?V1)[\p{L}--\p{Han}]+")
+
+_ADVICE = (
+    "Train a model on a treebank of that language with `elit-bert train pipeline`, and name it "
+    "with --model. To parse it as English all the same, pass --model english (in Python, "
+    'load("english"))'
+)
+_ADVICE_FOR_CHINESE = 'Pass --model chinese-large (in Python, load("chinese-large"))'
 
 _LANGUAGE_NAMES = {
     **{"af": "Afrikaans", "am": "Amharic", "ar": "Arabic", "be": "Belarusian"},
@@ -43,12 +52,22 @@ _LANGUAGE_NAMES = {
 }
 
 
+def is_chinese(text: str) -> bool:
+    """Say whether `text` is mostly Chinese. It may hold Latin words, and a few Japanese names."""
+    characters = 0 if text.isascii() else len(_HAN.findall(text))
+    return bool(characters) and characters > max(
+        2 * len(_OTHER_WORD.findall(text)), 20 * len(_KANA.findall(text))
+    )
+
+
 def foreign_language(text: str, known_words: Container[str]) -> str | None:
     """Name the text's language if it is clearly not English. Short or mixed text gives None.
 
     `known_words` is an English model's lower-cased vocabulary. It clears nearly all English text,
     so that the language identifier, which is slow to load, is seldom needed.
     """
+    if is_chinese(text):
+        return "Chinese"
     text = text.lower() if text.isupper() else text
     words = _WORD.findall(text)
     unknown = [word for word in words if word.lower() not in known_words]
@@ -101,10 +120,8 @@ class LanguageCheck:
             return
         if self._refuses:
             raise InputError(
-                f"{name} seems to be in {language}, and the default model is English. Train a "
-                "model on a treebank of that language with `elit-bert train pipeline`, and name "
-                "it with --model. To parse it as English all the same, pass --model english "
-                '(in Python, load("english"))'
+                f"{name} seems to be in {language}, and the default model is English. "
+                + (_ADVICE_FOR_CHINESE if language == "Chinese" else _ADVICE)
             )
         log.warning("%s seems to be in %s, but the model is English", name, language)
         self._is_needed = False

@@ -102,7 +102,8 @@ def train_model(
     Returns:
         The model or pipeline, with the weights that scored best on the dev data.
     """
-    initial, options = initial or {}, {"skip_invalid": skip_invalid, "force": force}
+    initial = initial or {}
+    options: dict[str, Any] = {"skip_invalid": skip_invalid, "force": force}
     if task in ("joint", "pipeline"):
         train, dev = merge_span_files(train), dev and merge_span_files(dev)
     extras = (silver, lemma_sources)  # A segmenter takes neither.

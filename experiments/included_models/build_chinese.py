@@ -1,7 +1,14 @@
 """Train the Chinese models, put them into the package, and score them.
 
-`chinese-large` is a segmenter and a joint model on frozen BERT. It labels raw text for a student
-without a transformer. Each step resumes, and one that has finished is not repeated.
+`chinese-large` is a segmenter and a joint model on frozen BERT. Each step resumes, and one that has
+finished is not repeated. The model card names the treebanks that `ELIT_BERT_DATA` must hold.
+
+`--models chinese` trains a student without a transformer, on text that the included `chinese-large`
+labels. The package has no such student: these settings were run only on a small sample. From that,
+expect 100 minutes on one core, 40 of them for labelling, and 8 MB. It needs the files
+`raw-chinese/SOURCE/text.txt` for the `_RAW_TEXTS`, with a passage on each line. To offer the
+student, list its folders in `models/folder.py`, and give the model card its scores, its texts and
+the word that these are model-labelled.
 """
 
 from pathlib import Path
@@ -16,7 +23,16 @@ from elit_bert.training.distillation import HeldOutText
 from elit_bert.training.train import ON_TRANSFORMER
 
 _PACKAGE_FOLDER = Path(elit_bert.__file__).with_name("chinese")
-_RAW_TEXTS = ("cmrc2018", "cpp", "drcd", "ntrex", "wikipedia", "xquad")
+_RAW_TEXTS = (
+    "cmrc2018",  # ymcui/cmrc2018, the contexts of dev and trial; CC BY-SA 4.0
+    "cpp",  # kakaobrain/g2pM, the sentences of dev and test, from Wikipedia; CC BY-SA 3.0
+    "drcd",  # DRCKnowledgeTeam/DRCD, the contexts of dev and test; CC BY-SA 3.0
+    "ntrex",  # MicrosoftTranslator/NTREX, newstest2019-ref.zho-CN.txt; CC BY-SA 4.0
+    "wikipedia",  # 700,000 characters of Chinese Wikipedia's paragraphs; CC BY-SA 3.0
+    "xquad",  # google-deepmind/xquad, the Chinese contexts; CC BY-SA 4.0
+)
+# A segmenter stores each pair of characters that it has seen. Those of all the text take 6 MB.
+_SEGMENTER_STRIDE = 3
 
 # Every sentence is there in two scripts, so an epoch reads it twice, and most words count twice.
 _LARGE = {
@@ -25,6 +41,9 @@ _LARGE = {
         "inputs.layers": "5-10",
         "inputs.word_size": 32,
         "inputs.min_count": 5,
+        # A run with these two on, and with dropout of 0.3 to 0.4, had 0.4 less LAS on dev.
+        "inputs.given_size": 0,
+        "head.single_relations": False,
         "head.distances": True,
         "training.epochs": 12,
     },
@@ -38,19 +57,20 @@ _STUDENT = {
         "encoder.input_dropout": 0.05,
         "encoder.size": 96,
         "encoder.dropout": 0.05,
-        "training.epochs": 4,
+        "training.epochs": 8,
         "training.eval_steps": 1000,
         "training.learning_rate": 0.004,
     },
     "joint": {
         "inputs.word_size": 48,
-        "inputs.spelling_size": 32,
-        "inputs.min_count": 8,
+        "inputs.spelling_size": 24,
+        "inputs.min_count": 10,
         "inputs.unknown_rate": 0.1,
         "encoder.input_dropout": 0.1,
         "encoder.size": 112,
         "encoder.dropout": 0.05,
         "encoder.tagging_size": 0,
+        "head.lexicon": False,  # Nearly every lemma is its word, and a lexicon takes 1 MB.
         "head.arc_size": 128,
         "head.label_size": 64,
         "head.dropout": 0.05,
@@ -103,6 +123,7 @@ def train_students(results: Path, texts: list[Path]) -> list[Model]:
     scored = [*pud(), *(s for part in ("dev", "test") for x in SCRIPTS for s in gold(part, x))]
     held_out = HeldOutText(scored)
     words = [s for file in files for s in elit_bert.read(file) if s not in held_out]
+    words = words[::_SEGMENTER_STRIDE]
     segmenter = _train("segmenter", out, words, settings=_STUDENT["segmenter"])
     options = {"teacher": teacher, "text": files, "test": scored, "settings": _STUDENT["joint"]}
     return [segmenter, _train("joint", out, [], bert="none", **options)]
