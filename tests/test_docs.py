@@ -80,7 +80,7 @@ def test_named_source_files_exist():
         paths = SOURCE_PATH.findall(read(page))
         if page.name in ("architecture.md", "fidelity.md"):  # Elsewhere, folders are a user's.
             paths += SOURCE_FOLDER.findall(read(page))
-        for path in set(paths) - {"evaluate.py"}:  # That one is SemEval's.
+        for path in set(paths) - {"evaluate.py", "udpipe2_client.py"}:  # SemEval's and UDPipe's
             if not any(is_source(base / path) for base in (ROOT, ROOT / "elit_bert", page.parent)):
                 missing.append((page.name, path))
     assert missing == []

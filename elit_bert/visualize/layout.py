@@ -103,9 +103,16 @@ def picture_of(
     return Picture(sentence.text, words, tree, [] if repeats else graph)
 
 
+def _is_in_span(token: DrawableWord, gold: DrawableWord, column: str) -> bool:
+    """Say whether a word or its gold twin is within a span of this column."""
+    return any(word.span_labels.get(column, "O") != "O" for word in (token, gold))
+
+
 def _cell(token: DrawableWord, gold: DrawableWord, row: str) -> tuple[str, str]:
     """Return a word's value in a row, and the gold value if there is one and it differs."""
-    columns = token.tags | token.span_labels if row == "tags" else [row] * token.has(row)
+    columns = [row] if row != "tags" and token.has(row) else []
+    if row == "tags":  # Most words are outside all spans, and need not say so.
+        columns = [*token.tags, *(c for c in token.span_labels if _is_in_span(token, gold, c))]
     own = [getattr(token, column) for column in columns]
     wanted = [getattr(gold if gold.has(column) else token, column) for column in columns]
     shown, gold_shown = (" ".join(dict.fromkeys(each)) for each in (own, wanted))

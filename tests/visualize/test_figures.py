@@ -142,3 +142,15 @@ def test_latex_prints_the_special_characters(tmp_path):
     subprocess.run(["pdflatex", "-halt-on-error", "tree.tex"], cwd=tmp_path, check=True)
     printed = subprocess.check_output(["pdftotext", "-raw", "tree.pdf", "-"], cwd=tmp_path)
     assert [word for word in SPECIAL if word not in printed.decode()] == []
+
+
+def test_a_word_outside_all_spans_shows_no_label_unless_the_gold_one_differs():
+    def sentence(*labels):
+        return Sentence([Token("Ann", upos="X", ner=label) for label in labels])
+
+    words = picture_of(sentence("B-PER", "O", "O"), sentence("B-PER", "O", "B-LOC")).words
+    assert [(*word.values, *word.gold_values) for word in words] == [
+        ("X B-PER", ""),
+        ("X", ""),
+        ("X O", "X B-LOC"),
+    ]
