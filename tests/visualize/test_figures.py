@@ -146,7 +146,7 @@ def test_latex_prints_the_special_characters(tmp_path):
 
 def test_a_word_outside_all_spans_shows_no_label_unless_the_gold_one_differs():
     def sentence(*labels):
-        return Sentence([Token("Ann", upos="X", ner=label) for label in labels])
+        return Sentence([Token("Ann", upos="X", misc=f"NER={label}") for label in labels])
 
     words = picture_of(sentence("B-PER", "O", "O"), sentence("B-PER", "O", "B-LOC")).words
     assert [(*word.values, *word.gold_values) for word in words] == [
