@@ -114,4 +114,5 @@ def test_a_public_function_keeps_its_arguments(name):
 def test_a_command_keeps_its_flags(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([*command.split(), "--help"])
-    assert {f"--{flag}" for flag in FLAGS[command].split()} <= set(capsys.readouterr().out.split())
+    shown = set(capsys.readouterr().out.replace(",", " ").split())
+    assert {f"--{flag}" for flag in FLAGS[command].split()} <= shown

@@ -74,7 +74,7 @@ def test_clusters_and_addresses_are_one_atom(whole):
 def corrected(text, lexicon, going_on=lambda form: -1, stops=".!"):
     """Correct a network that ends a sentence at each of `stops`, and by default cuts everywhere."""
     atoms, forms = find_atoms(text), as_read(atoms_of(text))
-    odds = np.array([(going_on(form), 1 if form in stops else -1) for form in forms]).T
+    odds = np.array([(going_on(form), 2 if form in stops else -1) for form in forms]).T
     boundaries = Boundaries(text, atoms, forms, atoms.ends == len(text), *odds)
     boundaries.correct(lexicon)
     lasts = boundaries.token_ends(allow_spaces=False)
