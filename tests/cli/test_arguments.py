@@ -23,7 +23,13 @@ COMMANDS = {each.prog.removeprefix("elit-bert "): each for each in commands(buil
 FUNCTIONS = {
     "predict": [elit_bert.predict, elit_bert.predict_to],
     "reproduce": [elit_bert.run_experiments],
-    "review": [elit_bert.review_sentences, elit_bert.review_cells, elit_bert.train],
+    # They pass their further keywords on to `predict` and `train`.
+    "review": [
+        elit_bert.review_sentences,
+        elit_bert.review_cells,
+        elit_bert.predict,
+        elit_bert.train,
+    ],
     "serve": [elit_bert.run_server],
     "doctor": [elit_bert.diagnose],
     "data list": [elit_bert.list_data],
