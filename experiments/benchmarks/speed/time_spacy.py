@@ -27,7 +27,8 @@ def text(model: str, file: str, library: str) -> dict[str, Any]:
     pipeline = spacy.load(model, exclude=["ner"])
     pipeline("Warm up.")
     started = time.process_time()
-    for _ in pipeline.pipe(Path(file).read_text(encoding="utf-8").split("\n\n")):
+    paragraphs = Path(file).read_text(encoding="utf-8").split("\n\n")
+    for _ in pipeline.pipe(paragraphs, batch_size=16):  # Its default, 256, is no faster.
         pass
     return {"cpu_seconds": time.process_time() - started}
 
