@@ -14,6 +14,7 @@ from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.words import BLANK
 from elit_bert.embeddings import coverage
 from elit_bert.embeddings.bert.families import BEST_TRANSFORMERS, check_pooling, language_kind
+from elit_bert.embeddings.bert.hub import hub_name
 from elit_bert.embeddings.features import Vocabularies, word_key
 from elit_bert.errors import InputError
 from elit_bert.models.sources import Sources
@@ -166,11 +167,8 @@ def settle_config(task: Task, config: Config, sentences: Sequence[Sentence]) -> 
             settled["inputs.bert"],
         )
     if inputs.int8_prediction == "auto":  # Others may lose more: XLM-R lost 0.3 LAS.
-        bert = str(settled.get("inputs.bert", inputs.bert))
-        settled["inputs.int8_prediction"] = BEST_TRANSFORMERS.english in (
-            bert,
-            f"FacebookAI/{bert}",
-        )
+        bert = hub_name(str(settled.get("inputs.bert", inputs.bert)))
+        settled["inputs.int8_prediction"] = bert == BEST_TRANSFORMERS.english
     if inputs.word_key == "lemma" and not has_column(sentences, "lemma"):
         settled["inputs.word_key"] = "lowercase"
         log.info("%s has no lemmas, so lower-cased forms stand in", source)
