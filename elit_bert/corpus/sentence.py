@@ -111,13 +111,13 @@ class Sentence:
     @property
     def text(self) -> str:
         """Its text: the `# text` comment if that fits the words, else the words spaced by MISC."""
-        tokens = self.surface()
-        squeezed = "".join("".join(token.form for token in tokens).split())
+        written = self.surface() if self.extra_rows else self.tokens
+        squeezed = "".join("".join([token.form for token in written]).split())
         for comment in self.comments:
             key, _, text = comment.partition("=")
             if key.strip("# ") == "text" and "".join(text.split()) == squeezed:
                 return text.strip()
-        return "".join(token.form + " " * token.is_spaced for token in tokens).rstrip(" ")
+        return "".join(token.form + " " * token.is_spaced for token in self.surface()).rstrip(" ")
 
     @property
     def start(self) -> int:

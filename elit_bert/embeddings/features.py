@@ -153,11 +153,14 @@ def collect_vocabularies(config: InputConfig, sentences: Sequence[Sentence]) -> 
 def _id_finder(table: _LearnedTable, vocabulary: Sequence[str]) -> Callable[[str], bytes]:
     """Build a function from a word's value to its ids, as bytes, which join faster than lists."""
     ids = word_table({key: index for index, key in enumerate(vocabulary, _RESERVED)})
-    pack, unknown = Struct(f"{len(table.keys(BLANK))}i").pack, repeat(UNKNOWN)
+    slots = len(table.keys(BLANK))
+    pack, unknown = Struct(f"{slots}i").pack, repeat(UNKNOWN)
+    # Different words share their affixes, and looking one up may need its hash.
+    id_of = lru_cache(maxsize=_CACHED_VALUES)(ids.get) if slots > 1 else ids.get
 
     @lru_cache(maxsize=_CACHED_VALUES)
     def find(value: str) -> bytes:
-        return pack(*map(ids.get, table.keys(value), unknown))
+        return pack(*map(id_of, table.keys(value), unknown))
 
     return find
 

@@ -17,7 +17,13 @@ from elit_bert.embeddings.bert.checkpoint import (
     read_embeddings,
     read_layer,
 )
-from elit_bert.embeddings.bert.runner import BIAS_STEP, LARGEST, Packing, quantize_dense
+from elit_bert.embeddings.bert.runner import (
+    BIAS_STEP,
+    LARGEST,
+    Packing,
+    measure_ranges,
+    quantize_dense,
+)
 from elit_bert.gluon.backend import (
     Backend,
     Context,
@@ -226,7 +232,7 @@ class Int8Dense(HybridBlock):
         super().__init__()
         self._outputs, self._context = len(weight), context
         step, integers, bias, unit = quantize_dense(
-            weight, bias, samples, after_gelu, _largest_safe_weight()
+            weight, bias, measure_ranges(samples), after_gelu, _largest_safe_weight()
         )
         self._hold("gain", (1 / (step * _SCALE)).astype(np.float32)[None, None])
         self._hold("weight", integers)

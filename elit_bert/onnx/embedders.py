@@ -7,6 +7,7 @@ because each open graph keeps its own working memory on the card.
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -25,14 +26,18 @@ from elit_bert.embeddings.bert.runner import (
     BIAS_STEP,
     LARGEST,
     LayerSets,
+    measure_ranges,
     pack,
     quantize_dense,
     unpack,
 )
 from elit_bert.embeddings.flair import CharModel
+from elit_bert.errors import InputError
 from elit_bert.onnx.builder import FLOAT, INT64, RUNTIME_ONLY, Builder, Value, dense, gelu, lstm
 from elit_bert.onnx.session import Hardware, Session
-from elit_bert.storage.arrays import check_shapes
+from elit_bert.storage.arrays import check_shapes, load_arrays, save_arrays
+from elit_bert.storage.files import cache_folder, digest
+from elit_bert.version import __version__
 
 _ZERO = np.uint8(128)  # The quickest integer product takes unsigned inputs.
 _ROLES = ("query", "key", "value")
@@ -64,8 +69,9 @@ class OnnxBert:
         check_shapes(self._embeddings, _embedding_shapes(checkpoint))
         self._norm = _Graph(checkpoint).embedding_norm(self._embeddings).open(hardware)
         if hardware.gpu is None:
-            trials = [self._embed(rows) for rows in samples or ()]
-            self._sessions = _open_each_layer(checkpoint, layer_sets, hardware, trials)
+            depth = max(map(max, layer_sets))
+            ranges = self._input_ranges(checkpoint, depth, hardware, samples) if samples else {}
+            self._sessions = _open_each_layer(checkpoint, depth, hardware, ranges)
         else:
             self._sessions = [_open_all_layers(checkpoint, layer_sets, hardware)]
 
@@ -96,25 +102,46 @@ class OnnxBert:
         embedded, packing = pack(rows, *(self._embeddings[n] for n in (WORDS, TYPES, POSITIONS)))
         return {"states": self._norm.run(states=embedded)[0], **packing._asdict()}
 
+    def _input_ranges(
+        self,
+        checkpoint: Checkpoint,
+        depth: int,
+        hardware: Hardware,
+        samples: list[list[np.ndarray]],
+    ) -> dict[str, np.ndarray]:
+        """Return the ranges of the dense layers' inputs on `samples`, by names such as `0.proj`.
 
-def _open_each_layer(
-    checkpoint: Checkpoint,
-    layer_sets: LayerSets,
-    hardware: Hardware,
-    trials: list[dict[str, np.ndarray]],
-) -> list[_Layers]:
-    """Open a graph for each layer. With `trials`, inputs of the first layer, they use int8."""
-    opened = []
-    for layer in range(max(map(max, layer_sets))):
-        weights, inputs = _join_projections(read_layer(checkpoint, layer)), None
-        if trials:
+        They are remembered in the cache, since measuring them takes longer than parsing a page.
+        """
+        subwords = [row.tolist() for rows in samples for row in rows]
+        key = digest([__version__, checkpoint.digest, checkpoint.tuned.digest, depth, subwords])
+        memo = cache_folder("int8", f"{key}.safetensors")
+        with suppress(OSError, InputError):
+            return load_arrays(memo)[0]
+        ranges, trials = {}, list(map(self._embed, samples))
+        for layer in range(depth):
+            weights = _join_projections(read_layer(checkpoint, layer))
             probe = _Graph(checkpoint).add_layer(weights, shows_inputs=True).open(hardware)
             outputs = [probe.run(**trial) for trial in trials]
             for trial, (states, *_) in zip(trials, outputs, strict=True):
                 trial["states"] = states
             _, *seen = map(np.concatenate, zip(*outputs, strict=True))
-            inputs = dict(zip(_DENSE_LAYERS, seen, strict=True))
-        session = _Graph(checkpoint).add_layer(weights, inputs).open(hardware)
+            for name, inputs in zip(_DENSE_LAYERS, seen, strict=True):
+                ranges[f"{layer}.{name}"] = measure_ranges(inputs)
+        with suppress(OSError):  # A read-only cache only costs time.
+            save_arrays(memo, ranges)
+        return ranges
+
+
+def _open_each_layer(
+    checkpoint: Checkpoint, depth: int, hardware: Hardware, ranges: Mapping[str, np.ndarray]
+) -> list[_Layers]:
+    """Open a graph for each layer. With the `ranges` of their inputs, they use int8."""
+    opened = []
+    for layer in range(depth):
+        weights = _join_projections(read_layer(checkpoint, layer))
+        its_ranges = {name: ranges[f"{layer}.{name}"] for name in _DENSE_LAYERS} if ranges else None
+        session = _Graph(checkpoint).add_layer(weights, its_ranges).open(hardware)
         opened.append(_Layers(session, [layer + 1]))
     return opened
 
@@ -150,8 +177,8 @@ class _Graph:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
-        self._weights: Mapping[str, np.ndarray] = {}  # of the layer being added, as are the samples
-        self._samples: Mapping[str, np.ndarray] | None = None
+        self._weights: Mapping[str, np.ndarray] = {}  # of the layer being added, as are the ranges
+        self._ranges: Mapping[str, np.ndarray] | None = None
         self.make, self._used = Builder(), dict[str, np.ndarray]()
         self.states = self.make.input("states", np.float32, 2)
 
@@ -170,17 +197,17 @@ class _Graph:
     def add_layer(
         self,
         weights: Mapping[str, np.ndarray],
-        samples: Mapping[str, np.ndarray] | None = None,
+        ranges: Mapping[str, np.ndarray] | None = None,
         *,
         is_output: bool = True,
         shows_inputs: bool = False,
     ) -> "_Graph":
         """Add a transformer layer.
 
-        With `samples` of each dense layer's inputs, those multiply 8-bit integers. With
+        With the `ranges` of each dense layer's inputs, those multiply 8-bit integers. With
         `shows_inputs`, each dense layer's inputs are further outputs.
         """
-        self._weights, self._samples = weights, samples
+        self._weights, self._ranges = weights, ranges
         make, size, states = self.make, self._checkpoint.size, self.states
         inner_size = self._checkpoint.config["intermediate_size"]
         read = self._attend(self._dense(states, "project", size, 3 * size))
@@ -231,10 +258,10 @@ class _Graph:
         make = self.make
         weight = self._checked(f"{name}.weight", size, input_size)
         bias = self._checked(f"{name}.bias", size)
-        if self._samples is None:
+        if self._ranges is None:
             return make("Gemm", inputs, self._hold(weight), self._hold(bias), transB=1)
         step, integers, bias, unit = quantize_dense(
-            weight, bias, self._samples[name], name == "ffn.ffn_2", _largest_safe_weight()
+            weight, bias, self._ranges[name], name == "ffn.ffn_2", _largest_safe_weight()
         )
         levels = make("Mul", inputs, self._hold((1 / step).astype(np.float32)))
         levels = make("QuantizeLinear", levels, 1.0, _ZERO)

@@ -8,6 +8,7 @@ import gc
 import math
 import os
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -19,6 +20,7 @@ from elit_bert.errors import InputError
 _MEMBERSHIPS, _MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Predicting a block makes as many, and no cycles.
+_BRIEF_SECONDS = 0.05
 _BLOCKS_BETWEEN_RELEASES = 10
 _LARGEST_REUSED_BYTES = 30 << 20  # glibc ignores a block of 32 MiB or more.
 
@@ -136,13 +138,16 @@ def reuse_freed_memory() -> None:
 def releasing(blocks: Iterable[Block]) -> Iterator[Block]:
     """Yield blocks of work, and release memory after every few of them and after the last.
 
-    Releasing it after each one would cost a page fault for every page that the next one uses.
+    Releasing it after each one would cost a page fault for every page that the next one uses. So
+    would releasing it after a call as brief as that for one sentence, which has used little.
     """
+    start = time.monotonic()
     for number, block in enumerate(blocks, start=1):
         yield block
         if number % _BLOCKS_BETWEEN_RELEASES == 0:
             release_memory()
-    release_memory()
+    if time.monotonic() - start > _BRIEF_SECONDS:
+        release_memory()
 
 
 @cache

@@ -169,13 +169,12 @@ class LemmaLexicon:
 
     def readings(self, form: str, tags: Tags) -> list[Reading]:
         """Return the form's readings with these tags, or else those with the coarse tag."""
-        of_form = [
-            reading
-            for entry in self._entries_of.get(form, ())
-            if _invents_no_digit(reading := _reading(form, entry, form))
-        ] or self._rare_readings(form)
-        exact = [reading for reading in of_form if reading.tags == tags]
-        return exact or [reading for reading in of_form if reading.tags[0] == tags[0]]
+        if entries := self._entries_of.get(form):
+            spelled = [_reading(form, entry, form) for entry in entries if entry.tags[0] == tags[0]]
+            found = list(filter(_invents_no_digit, spelled))
+        else:
+            found = [each for each in self._rare_readings(form) if each.tags[0] == tags[0]]
+        return [reading for reading in found if reading.tags == tags] or found
 
     def is_frequent(self, form: str) -> bool:
         """Say whether training had a form more than once, as it is or in lower case."""

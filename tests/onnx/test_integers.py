@@ -1,12 +1,13 @@
 """When a transformer multiplies 8-bit integers, and what that may not change."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import elit_bert
-from elit_bert.embeddings.bert.checkpoint import find_checkpoint
+from elit_bert.embeddings.bert.checkpoint import find_checkpoint, read_layer
 from elit_bert.embeddings.bert.embedder import BertVectorizer
 from elit_bert.embeddings.bert.families import View
 from elit_bert.inference.runtimes import open_runtime
@@ -80,3 +81,27 @@ def test_the_vectors_are_close_with_the_weights_of_either_processor(has_vnni, be
         for int8 in (False, True)
     )
     assert 0 < (rough - exact).std() < 0.15 * exact.std()
+
+
+def test_the_ranges_are_measured_once_and_a_bad_cache_changes_nothing(bert, tmp_path, monkeypatch):
+    view, runtime = View((2,), "average"), open_runtime("onnx", bert, "cpu")
+
+    def encoded(checkpoint):
+        return BertVectorizer(checkpoint, [view], runtime, True).encode(SENTENCES[:1])[view][0]
+
+    monkeypatch.setenv("ELIT_BERT_CACHE", str(tmp_path))
+    checkpoint = find_checkpoint(str(bert))
+    first = encoded(checkpoint)
+    (memo,) = (tmp_path / "int8").iterdir()
+    with monkeypatch.context() as patched:
+        patched.delattr(embedders, "measure_ranges")
+        assert np.array_equal(encoded(checkpoint), first)
+    memo.write_bytes(memo.read_bytes()[:-4] + b"oops")
+    assert np.array_equal(encoded(checkpoint), first)
+
+    weights = {name: 2 * array for name, array in read_layer(checkpoint, 0).items()}
+    encoded(replace(checkpoint, tuned=checkpoint.tuned.updated({0: weights})))
+    assert len(list(memo.parent.iterdir())) == 2  # Fine-tuned layers have their own.
+
+    monkeypatch.setenv("ELIT_BERT_CACHE", str(memo))  # A file cannot be written into.
+    assert np.array_equal(encoded(checkpoint), first)

@@ -95,17 +95,23 @@ class Quantized(NamedTuple):
     unit: np.ndarray  # [outputs]
 
 
+def measure_ranges(samples: np.ndarray) -> np.ndarray:
+    """Return the largest absolute value and the median of each feature of a layer's inputs."""
+    # samples: [count, inputs] -> [2, inputs]
+    return np.stack([np.abs(samples).max(axis=0), np.median(samples, axis=0)])
+
+
 def quantize_dense(
-    weight: np.ndarray, bias: np.ndarray, samples: np.ndarray, after_gelu: bool, largest_weight: int
+    weight: np.ndarray, bias: np.ndarray, ranges: np.ndarray, after_gelu: bool, largest_weight: int
 ) -> Quantized:
-    """Quantize a dense layer for prediction on a CPU, given typical inputs, [count, inputs].
+    """Quantize a dense layer for prediction on a CPU, given `measure_ranges` of typical inputs.
 
     Each input feature gets a fixed range. Its scale is shared between the input and the weights
     (SmoothQuant; Xiao et al., 2023), since a few of a transformer's features are huge.
     """
     # Chosen by the error of RoBERTa's vectors. After a GELU, few features are ever large.
     common, share = (0.98, 0.8) if after_gelu else (0.5, 0.65)
-    reach = np.abs(samples).max(axis=0)
+    reach, medians = ranges
     # The samples miss most features' extremes, so only the largest get a range of their own.
     reach = np.maximum(reach, np.quantile(reach, common) + 1e-6)
     step = (reach / reach.max()) ** share * (reach.max() / LARGEST)
@@ -115,6 +121,6 @@ def quantize_dense(
     )
     integers = np.round(scaled / unit[:, None])
     # What rounding the weights takes from a typical input's result goes into the bias.
-    lost = (scaled - integers * unit[:, None]) @ (np.median(samples, axis=0) / step)
+    lost = (scaled - integers * unit[:, None]) @ (medians / step)
     steps = np.round((bias + lost) / unit / BIAS_STEP).clip(-LARGEST, LARGEST)
     return Quantized(step, integers.astype(np.int8), steps.astype(np.int8), unit)
