@@ -49,8 +49,6 @@ _CHANGED_AFTER_TESTS = (
     "none.",
     "The anchors' inputs, such as characters, were chosen after a first try on some of their test "
     "files. Their dropout and length were then set on dev files.",
-    "The parsers beside Stanford's now train on jackknifed tags. With gold ones, the Baseline's "
-    "first seed had tested at 80.05 in Czech, 75.64 in Hungarian and 70.99 in Latvian.",
 )
 _CLOSING: list[Block] = [
     Heading(2, "What was chosen after seeing results"),

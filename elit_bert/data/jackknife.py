@@ -61,13 +61,13 @@ class Target(NamedTuple):
 
 TAGS_AND_LEMMAS = Target(("xpos", "lemma"), "tagger", {"head.columns": "xpos"})
 _LEMMAS = Target(("lemma",), "tagger", {"head.lemmas": True})
-_WITHOUT_ARCS = {"head.tree": False, "head.graph": False, "inputs.given_size": 0}
 # Only a joint model learns FEATS. Five folds are what Alberti et al. use for their tags.
 FEATS = Target(
-    ("feats",), "joint", _WITHOUT_ARCS | {"head.columns": "upos", "head.lemmas": False}, folds=5
-)
-BOTH_TAGS = Target(
-    ("upos", "xpos"), "joint", _WITHOUT_ARCS | {"head.lemmas": False, "head.feats": False}, folds=5
+    ("feats",),
+    "joint",
+    {"head.columns": "upos", "head.lemmas": False, "head.tree": False, "head.graph": False}
+    | {"inputs.given_size": 0},
+    folds=5,
 )
 
 

@@ -105,9 +105,9 @@ _STANFORD = AnchorFamily(
     "las",
     2.5,
     {_CZECH: 82.56, HUNGARIAN_2: 77.56, _LATVIAN: 74.01},
-    "Stanford's parser (Dozat et al., 2017) starts from raw text. Ours trains on jackknifed tags, "
-    "and parses the sentences, words and tags of Stanford's official output. Both read "
-    "characters, but only theirs has word2vec vectors.",
+    "Stanford's parser (Dozat et al., 2017) starts from raw text. Ours trains on gold tags, and "
+    "parses the sentences, words and tags of Stanford's official output. Both read characters, "
+    "but only theirs has word2vec vectors.",
 )
 # ufal/udpipe, branch udpipe-2, docs/models_ud26.md
 _UDPIPE = AnchorFamily(

@@ -43,19 +43,6 @@ _CPU_PARSER = _FIXED_LENGTH | {
 # The preset's 50,000 steps would be ten thousand passes over these treebanks.
 _PAPER_PARSER: Settings = {"training.steps": 2000, "training.stop_after": 5}
 
-# A small network, since the parsers that read its output may have only 12,000 words to learn from.
-_SMALL_TAGGER: Settings = {
-    "inputs.spelling_size": 32,
-    "encoder.layers": 1,
-    "encoder.size": 96,
-    "encoder.tagging_size": 0,
-    "training.epochs": 15,
-    "training.batch_words": 400,
-    "training.min_batches": 20,
-    "training.learning_rate": 0.008,
-    "training.average": 0.0,
-}
-
 # Keyed as `Profile.anchor_settings` says.
 ANCHOR_SETTINGS: dict[str, Settings] = {
     "tagger": _TAGGER_INPUTS,
@@ -78,8 +65,7 @@ ANCHOR_SETTINGS: dict[str, Settings] = {
     "cpu-tree-plus_bert": {"training.steps": 1500},
     "paper-transition": {"transition.spelling": True, "transition.affixes": True},
     "paper-tree": _PAPER_PARSER,
-    # Over the `fast` preset: the taggers whose tags the parsers read.
-    "jackknife-both": _SMALL_TAGGER | {"training.eval_steps": 100_000},  # scored once, at the end
+    # Over the `fast` preset: the tagger whose UPOS a parser reads, if no published tags are given.
     "jackknife": _BERT_INPUTS
     | {
         "encoder.size": 64,
@@ -186,6 +172,20 @@ PAPERS_CORPORA = Corpora(
 )
 
 
+# A small network, since the parsers that read its FEATS may have only 12,000 words to learn from.
+_FEATS_TAGGER: Settings = {
+    "inputs.spelling_size": 32,
+    "encoder.layers": 1,
+    "encoder.size": 96,
+    "encoder.tagging_size": 0,
+    "training.epochs": 15,
+    "training.batch_words": 400,
+    "training.min_batches": 20,
+    "training.learning_rate": 0.008,
+    "training.average": 0.0,
+}
+
+
 @dataclass(frozen=True)
 class Profile:
     """How much data and computing the experiments get, and with which settings."""
@@ -212,7 +212,7 @@ class Profile:
     vectors: Mapping[str, str] = field(default_factory=dict)  # by language
     flair: tuple[str, str] | None = None  # for English tagging
     jackknife: Settings | None = None  # The taggers' settings, if English tags are to be predicted.
-    feats_tagger: Settings = field(default_factory=_SMALL_TAGGER.copy)  # for Alberti's stand-ins
+    feats_tagger: Settings = field(default_factory=_FEATS_TAGGER.copy)  # for Alberti's stand-ins
     helper_seconds: int = 0  # for those taggers and the character models; for estimates
     usual_epochs: int | None = None  # of a run that stops when dev does; for estimates
     caveat: str = ""  # what a reader of the verdicts must know

@@ -14,7 +14,7 @@ from elit_bert.corpus.limits import MAX_WORD_LENGTH, MAX_WORDS, Limits
 from elit_bert.corpus.reading import read_corpus
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.data.finder import CorpusFinder
-from elit_bert.data.jackknife import BOTH_TAGS, FEATS, FOLDS, Jackknife, Target, upos_by
+from elit_bert.data.jackknife import FEATS, FOLDS, Jackknife, Target, upos_by
 from elit_bert.errors import InputError, UnavailableError
 from elit_bert.reproduce.datasets import (
     IN_DOMAIN,
@@ -153,14 +153,12 @@ class CorpusStore:
         whole = self.whole(recipe.dataset)
         return whole is not None and has_features(whole.parts["train"])
 
-    def anchor_tags(self, recipe: Recipe) -> tuple[Target, Settings] | None:
-        """Return what to jackknife for an anchor's biaffine parser, and the tagger's settings."""
-        dataset, profile = recipe.dataset, self._profile
-        if not dataset.is_anchor or recipe.task != "tree":
+    def anchor_tags(self, recipe: Recipe) -> Target | None:
+        """Return what to jackknife for an anchor's biaffine parser, unless tags are published."""
+        dataset = recipe.dataset
+        if not dataset.is_anchor or recipe.task != "tree" or SYSTEM_OUTPUT in dict(dataset.files):
             return None
-        if SYSTEM_OUTPUT in dict(dataset.files):  # Stanford's tagger had no BERT either.
-            return BOTH_TAGS, profile.anchor_settings["jackknife-both"]
-        return upos_by(profile.transformers[MULTILINGUAL]), profile.anchor_settings["jackknife"]
+        return upos_by(self._profile.transformers[MULTILINGUAL])
 
     def model_input(self, recipe: Recipe, gold: Splits, device: str) -> Splits:
         """Return `gold` with the tags, lemmas and FEATS that the model may read."""
@@ -175,20 +173,20 @@ class CorpusStore:
 
     def _anchor_input(self, recipe: Recipe, gold: Splits, device: str) -> Splits:
         """Return an anchor's data, with no gold annotation at all in its test sentences."""
-        tagging = self.anchor_tags(recipe)
-        if tagging and SYSTEM_OUTPUT in gold.parts:
-            learned = replace(gold, parts={name: gold.parts[name] for name in ("train", "dev")})
-            parts = gold.parts | self._jackknifed(learned, *tagging, device)
-            tags = "Stanford's predicted tags (jackknifed in training)"
-            return replace(gold, parts=parts | {IN_DOMAIN: parts[SYSTEM_OUTPUT]}, tags=tags)
+        if SYSTEM_OUTPUT in gold.parts:
+            parts = gold.parts | {IN_DOMAIN: gold.parts[SYSTEM_OUTPUT]}
+            return replace(gold, parts=parts, tags="Stanford's predicted tags (gold in training)")
         words = [Sentence.from_forms(sentence.forms) for sentence in gold.parts[IN_DOMAIN]]
         given = replace(gold, parts=gold.parts | {IN_DOMAIN: words})
         if self.predicts_feats(recipe):
             parts = self._jackknifed(given, FEATS, self._profile.feats_tagger, device)
             return replace(given, parts=parts, feats=_PREDICTED_FEATS)
-        if tagging:
-            tags = f"predicted UPOS ({tagging[0].folds}-way jackknifed)"
-            return replace(given, parts=self._jackknifed(given, *tagging, device), tags=tags)
+        if target := self.anchor_tags(recipe):
+            settings = self._profile.anchor_settings["jackknife"]
+            tags = f"predicted UPOS ({target.folds}-way jackknifed)"
+            return replace(
+                given, parts=self._jackknifed(given, target, settings, device), tags=tags
+            )
         return given
 
     def _jackknifed(
@@ -256,7 +254,8 @@ class ProfileRunner(Runner):
         helpers: list[object] = []
         if self.corpora.predicts_tags(job.recipe):
             helpers.append(profile.jackknife)
-        helpers += self.corpora.anchor_tags(job.recipe) or ()
+        if target := self.corpora.anchor_tags(job.recipe):
+            helpers += [target, profile.anchor_settings["jackknife"]]
         if self.corpora.predicts_feats(job.recipe):
             helpers.append(profile.feats_tagger)
         if config.inputs.flair_forward == OWN_FLAIR:

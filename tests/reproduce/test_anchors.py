@@ -11,10 +11,10 @@ from elit_bert.models.model import Model
 from elit_bert.reproduce import anchors, api
 from elit_bert.reproduce.catalog import select_experiments
 from elit_bert.reproduce.datasets import IN_DOMAIN, SYSTEM_OUTPUT, Sizes, load_splits
-from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES, QUICK
+from elit_bert.reproduce.profiles import CPU, PAPER, QUICK
 from elit_bert.reproduce.report.document import as_plain
 from elit_bert.reproduce.results import measure_aligned
-from elit_bert.reproduce.study import CorpusStore, Study
+from elit_bert.reproduce.study import Study
 from elit_bert.tasks.catalog import preset_config
 from tests.reproduce import made_up
 from tests.support import SAMPLE, SHARED, needs_shared, tabbed, with_feats
@@ -103,17 +103,6 @@ def test_the_biaffine_parser_is_scored_on_stanfords_sentences_and_tags(
     official = elit_bert.evaluate(folder / "hu-ud-test.conllu", output)
     found = anchors.outcomes(Study(QUICK, tmp_path / "results"), anchors.CPU_SIZE)
     assert [each.scores for each in found if each.scores] == [[pytest.approx(official["las"])]]
-
-
-def test_the_parser_beside_stanfords_learns_from_predicted_tags(treebank, tmp_path):
-    treebank(anchors.HUNGARIAN_2)
-    recipe = next(a.recipe for a in anchors.CPU_SIZE if a.recipe.dataset == anchors.HUNGARIAN_2)
-    store = CorpusStore(Study(PROFILES["cpu"], tmp_path), CorpusFinder(may_download=False))
-    gold = store.splits(recipe)
-    given = store.model_input(recipe, gold, "cpu")
-    for split in ("train", "dev"):
-        scores = elit_bert.evaluate(gold.parts[split], given.parts[split])
-        assert scores["las"] == 100 and max(scores["upos"], scores["xpos"]) < 100
 
 
 def test_the_parser_with_bert_reads_our_own_tags(treebank, predicted_from, tmp_path):
