@@ -22,6 +22,7 @@ UNWRITABLE = (
 )
 
 DIGEST_LENGTH = 32
+_LEAST_REMEMBERED_BYTES = 1_000_000
 
 
 class UnwritableCacheError(ElitBertError, OSError):
@@ -185,8 +186,10 @@ def file_sha256(path: Path) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """Hash a file's content. The answer is remembered, since weights take seconds to read."""
+    """Hash a file's content. A large file's is remembered, since weights take seconds to read."""
     status = path.stat()
+    if status.st_size < _LEAST_REMEMBERED_BYTES:  # A folder of texts must not fill the cache.
+        return file_sha256(path)[:DIGEST_LENGTH]
     identity = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ino]
     memo = cache_folder("digests", digest(identity))
     with suppress(OSError, ValueError):
