@@ -36,7 +36,7 @@ _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.1, 1000
 # The splits of real treebanks share short sentences, which hold up to 2% of their words.
 _MOST_SHARED = 0.2
 # Any dev file has some new labels of these kinds, so they get no warning.
-_OPEN_LABEL_KINDS = {"lemma", LEXICON, RARE_FORMS, "feats", COMBINATIONS}
+_OPEN_LABEL_KINDS = ("lemma", LEXICON, RARE_FORMS, "feats", COMBINATIONS, SINGLE_RELATIONS)
 _LABELS_SHOWN = 10
 
 
@@ -235,9 +235,7 @@ def check_dev(task: Task, config: Config, labels: Vocabularies, dev: Sequence[Se
 
 def _warn_of_unseen_labels(task: Task, known: Vocabularies, in_dev: Vocabularies) -> None:
     unseen: dict[str, set[str]] = defaultdict(set)  # by column
-    for kind in sorted(in_dev.keys() - _OPEN_LABEL_KINDS):
-        if kind.endswith(SINGLE_RELATIONS):
-            continue
+    for kind in sorted(kind for kind in in_dev if not kind.endswith(_OPEN_LABEL_KINDS)):
         column = kind
         if kind.endswith(ArcLabels._fields):
             column = "edges" if task.name == "graph" or kind.startswith("graph.") else "deprel"
