@@ -21,6 +21,7 @@ def included():
             "They read Ursula K. Le Guin. It was late.",
             "They read Ursula K. Le Guin . | It was late .",
         ),
+        ("Yes, ma'am, he said 'no'.", "Yes , ma'am , he said ' no ' ."),
         ("My iPhone runs JavaScript on LinkedIn.", "My iPhone runs JavaScript on LinkedIn ."),
         ("Lee et al. (2019) give it in Fig. 2.", "Lee et al. ( 2019 ) give it in Fig. 2 ."),
         ("Mail a.b+c@example.com, or see #help.", "Mail a.b+c@example.com , or see #help ."),

@@ -74,6 +74,8 @@ class Boundaries:
     def correct(self, lexicon: SegmenterLexicon) -> None:
         """Overrule the network where the answer is certain, or where the `lexicon` knows better."""
         self._treat_both_sides_alike(lexicon.conventions)
+        if not lexicon.is_older:
+            self._keep_inner_apostrophes()
         self._set_symbols_apart(lexicon)
         self._keep_inner_capitals()
         self._keep_abbreviations(lexicon)
@@ -116,6 +118,14 @@ class Boundaries:
             if is_inner_mark(*self._forms[index - 1 : index + 2]):
                 sides = slice(index - 1, index + 1)
                 self.goes_on[sides] = self._going_on[sides].sum() > 0
+
+    def _keep_inner_apostrophes(self) -> None:
+        """Keep a word such as ma'am whole, if the network makes a token of its apostrophe."""
+        is_inner = self._among("'", "’") & self._is_joined & _previous(self._is_joined)
+        for index in _indices(is_inner & ~self.goes_on & ~_previous(self.goes_on)):
+            before, after = self._forms[index - 1][-1], self._forms[index + 1][0]
+            if (before.islower() or before.isupper()) and after.islower():
+                self.goes_on[index - 1 : index + 1] = True
 
     def _set_symbols_apart(self, lexicon: SegmenterLexicon) -> None:
         """Make a token of each symbol that training never joined to anything, unless doubled."""
