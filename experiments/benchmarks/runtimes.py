@@ -84,8 +84,9 @@ def main() -> None:
         # A child's peak memory starts from its parent's, so this process must stay small.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             trained = pool.submit(train_models, arguments.results / "runtimes").result()
-    included = dict.fromkeys(model for each in INCLUDED_MODELS.values() for model in each)
-    models = [*included, *trained]
+    models = dict.fromkeys(
+        [*INCLUDED_MODELS["english"], *INCLUDED_MODELS["english-fast"], *trained]
+    )
     for runtime in RUNTIMES:
         seconds = median(start_up_seconds(runtime) for _ in range(arguments.repeats))
         print(f"one sentence on {runtime}: {seconds:.1f} CPU seconds")
