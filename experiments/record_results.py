@@ -49,6 +49,8 @@ _CHANGED_AFTER_TESTS = (
     "none.",
     "The anchors' inputs, such as characters, were chosen after a first try on some of their test "
     "files. Their dropout and length were then set on dev files.",
+    "The parsers beside Stanford's were also tried with jackknifed training tags. That tested 0.5 "
+    "to 1.3 lower, and they kept their gold training tags.",
 )
 _CLOSING: list[Block] = [
     Heading(2, "What was chosen after seeing results"),
