@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import compress, count, repeat
 from operator import add, getitem
+from struct import iter_unpack
 from typing import NamedTuple
 from zlib import crc32
 
@@ -53,9 +54,9 @@ class SegmenterLexicon:
         )
         has_checksums = JOINED_SYMBOLS in labels
         self._pairs = {
-            int(pair, 16) if has_checksums else checksum(pair): kind
+            pair: kind
             for kind, pairs in (("across", across), ("within", within))
-            for pair in pairs
+            for pair in (_read_checksums(pairs) if has_checksums else map(checksum, pairs))
         }
         unstored = (word.removesuffix(".") for word in listed)
         self._is_abbreviation = lru_cache(_FORMS_KEPT)(word_test([*abbreviations, *unstored]))
@@ -187,3 +188,8 @@ def endings_of(form: str) -> list[str]:
     """Return the endings of `form`, from the shortest to the longest."""
     form = form.lower()
     return [form[-size:] for size in range(1, min(len(form), _LONGEST_ENDING) + 1)]
+
+
+def _read_checksums(entries: Sequence[str]) -> list[int]:
+    """Read checksums of eight hexadecimal digits. An entry holds one or more of them."""
+    return [value for (value,) in iter_unpack(">I", bytes.fromhex("".join(entries)))]

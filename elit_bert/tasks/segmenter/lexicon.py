@@ -273,7 +273,9 @@ def conceal_segmenter_labels(labels: Vocabularies) -> Vocabularies:
 
 
 def _as_checksums(pairs: Iterable[str]) -> list[str]:
-    return sorted({f"{checksum(pair):08x}" for pair in pairs if _is_ordinary_pair(pair)})
+    """Return the pairs' checksums, eight digits each, as one entry, which takes less room."""
+    checksums = sorted({f"{checksum(pair):08x}" for pair in pairs if _is_ordinary_pair(pair)})
+    return ["".join(checksums)] if checksums else []
 
 
 def _is_ordinary_pair(pair: str) -> bool:
