@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -66,9 +68,9 @@ def load(
     Args:
         path: A model's or pipeline's folder or zip; the included `"english"`, the faster
             `"english-fast"`, or the more accurate `"english-large"`, which downloads RoBERTa at
-            its first use; `"chinese-large"`, which downloads BERT; or a list of these, to run in
-            that order. By default it is `"english"`, and text that is clearly in another language
-            is refused.
+            its first use; `"chinese"`, or the more accurate `"chinese-large"`, which downloads
+            BERT; or a list of these, to run in that order. By default it is `"english"`, or
+            `"chinese"` for Chinese text, and text that is clearly in another language is refused.
         bert: The name or folder of the model's transformer, if that has moved since training.
         int8: True quantizes the transformer to 8 bits. That is faster and a little less
             accurate, and works only on a CPU. False keeps floats, unless the model was trained
@@ -85,8 +87,8 @@ def load(
     """
     set_threads(threads)
     from elit_bert.inference.loading import load_model
-    from elit_bert.models.folder import ENGLISH_MODELS, is_pipeline, model_folders
-    from elit_bert.models.model import Model, Pipeline
+    from elit_bert.models.folder import ENGLISH_MODELS, INCLUDED_MODELS, is_pipeline, model_folders
+    from elit_bert.models.model import DefaultPipeline, Model, Pipeline
 
     def load_folder(folder: Path) -> Model:
         opened = open_runtime(runtime, folder, device, threads)
@@ -102,11 +104,15 @@ def load(
             return [load_folder(folder) for folder in model_folders(name)]
         return [model for part in given for model in models_of(part)]
 
-    if path is None:
-        path = Pipeline(models_of(ENGLISH_MODELS), is_default=True)
     if isinstance(path, str | os.PathLike) and not is_pipeline(path) and dictionary is None:
         return models_of(path)[0]
-    pipeline = Pipeline(models_of(path), isinstance(path, Pipeline) and path.is_default)
+    pipeline: Pipeline
+    if path is None:
+        same: dict[str, Any] = {"runtime": runtime, "device": device, "threads": threads}
+        load_chinese = partial(load, list(INCLUDED_MODELS["chinese"]), **same)
+        pipeline = DefaultPipeline(models_of(ENGLISH_MODELS), load_chinese)
+    else:
+        pipeline = copy(path) if isinstance(path, Pipeline) else Pipeline(models_of(path))
     if dictionary is not None:
         pipeline.dictionary = Dictionary.of(dictionary)
     else:  # Keep that of a pipeline which is loaded already.
@@ -173,7 +179,7 @@ def predict(
             documents as JSON Lines or CSV. Plain text is raw if one of the models is a segmenter,
             and tokenized otherwise.
         models: A `Model`, a `Pipeline`, a folder or name as `load` takes it, or a list of these
-            to run in order. By default, the included English pipeline. A model that is loaded
+            to run in order. By default, `english` or `chinese`, by the text. A model that is loaded
             already keeps the `bert` and `int8` that it was loaded with.
         bert: The name or folder of the model's transformer, if that has moved since training.
         int8: True quantizes the transformer to 8 bits. That is faster and a little less
@@ -228,7 +234,7 @@ def predict_to(
     Args:
         source: What to annotate, as for `predict`.
         output: The file to write, or `"-"` for standard output.
-        models: The models to run, as for `predict`. By default, the included English pipeline.
+        models: The models to run, as for `predict`, with the same default.
         out_dir: A folder to use instead of `output`. Each input file gets a gzipped output there,
             in the same subfolder, and finished ones are skipped. `shard` then divides the files.
         to: The output's format. By default it follows the file's extension. Otherwise it is the

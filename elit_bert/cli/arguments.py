@@ -252,8 +252,9 @@ def _predict(command: _Flags) -> None:
 
     add = command.group("models")
     text = (
-        "folder or zip of a model or pipeline, or the included english (the default), "
-        "english-fast, english-large or chinese-large; repeat it to run several in order"
+        "folder or zip of a model or pipeline, or the included english, english-fast, "
+        "english-large, chinese or chinese-large; repeat it to run several in order (default: "
+        "english, or chinese for Chinese text)"
     )
     add("--model MODEL", text, action="append", dest="models")
     add("--bert NAME|DIR", _MOVED_BERT)

@@ -34,7 +34,14 @@ from elit_bert.embeddings.batching import finer_at_the_end
 from elit_bert.embeddings.bert.hub import SPECIAL_TOKENS_FILE, tokenizer_files, weight_files
 from elit_bert.errors import InputError
 from elit_bert.inference.runtimes import open_runtime, worker_device
-from elit_bert.models.annotator import BlockStep, MapBlocks, Options, keep_span_labels, number_items
+from elit_bert.models.annotator import (
+    Annotator,
+    BlockStep,
+    MapBlocks,
+    Options,
+    keep_span_labels,
+    number_items,
+)
 from elit_bert.models.folder import DESCRIPTION_FILE, PIPELINE_FILE, RECORD_FILES, WEIGHTS_FILE
 from elit_bert.models.model import MODEL_FILES, Model, Origin, Pipeline
 from elit_bert.models.runtime import Runtime
@@ -42,7 +49,7 @@ from elit_bert.models.sources import TRANSFORMER_FILES
 from elit_bert.parallel.processes import Shard
 from elit_bert.parallel.threads import thread_count
 from elit_bert.parallel.workers import Cluster, may_fork, open_cluster, open_forks
-from elit_bert.storage.files import digest, file_digest, file_sha256, write_text
+from elit_bert.storage.files import digest, file_digest, write_text
 from elit_bert.version import __version__
 
 log = logging.getLogger(__name__)
@@ -51,7 +58,6 @@ log = logging.getLogger(__name__)
 # A large one does well on threads, and a copy in each fork would take much memory.
 _MOST_MODEL_BYTES_FOR_FORKS = 128_000_000
 _LEAST_INPUT_BYTES_FOR_FORKS = 50_000  # about one block of raw text
-_LEAST_BYTES_FOR_CACHED_DIGEST = 1_000_000
 
 ForkingPickler.register(Sentence, reduce_to_values)  # Plain tuples are faster to send to a fork.
 _INHERITED = WeakValueDictionary[Origin, Model]()  # Forks find these, and need not load them again.
@@ -84,7 +90,7 @@ class Predictor:
         source = self._listed(source) if source_paths(source) else source
         with self._workers(use_forks=False):
             part = self._shard_range(source, self._options.parsed_shard())
-            yield from self._annotate(self._read(source, part))
+            yield from self._annotate(*self._read(source, part))
 
     def write_file(self, source: Source, output: PathLike, to: str | None, force: bool) -> None:
         """Write the annotated sentences to one file, or to standard output."""
@@ -156,7 +162,7 @@ class Predictor:
         fields = self._metadata_fields(source) if is_word_table(asked) else None
         has_header = part.has_header or asked == "parquet"  # Such files are not joined end to end.
         with open_output(output, format, job, has_header, fields=fields) as out:
-            sentences = self._annotate(self._read(source, part), asked, skip=out.written)
+            sentences = self._annotate(*self._read(source, part), asked, skip=out.written)
             out.write(_prepare_for_output(sentences, source, output, to))
 
     def _metadata_fields(self, source: Source) -> list[str] | None:
@@ -167,10 +173,10 @@ class Predictor:
         with _without_readers_warnings():
             return list({name: 0 for item in self._read_all(files) for name in item.metadata})
 
-    def _read(self, source: Source, part: _ShardRange) -> Iterator[Item]:
-        """Yield one shard's paragraphs and sentences, after checking each file's language."""
-        items = self._pipeline.language_check.checked(self._read_all(source))
-        return islice(items, part.start, part.stop)
+    def _read(self, source: Source, part: _ShardRange) -> tuple[Annotator, Iterator[Item]]:
+        """Return the pipeline for the input's language, and one shard's part of the input."""
+        pipeline, items = self._pipeline.for_input(self._read_all(source))
+        return pipeline, islice(items, part.start, part.stop)
 
     def _read_all(self, source: Source) -> Iterator[Item]:
         reader = self._options.reader(assume=self._pipeline.models[-1].description.corpus_format)
@@ -178,11 +184,15 @@ class Predictor:
         return number_items(keep_span_labels(items, self._columns))
 
     def _annotate(
-        self, items: Iterable[Item], asked_format: str | None = None, skip: int = 0
+        self,
+        pipeline: Annotator,
+        items: Iterable[Item],
+        asked_format: str | None = None,
+        skip: int = 0,
     ) -> Iterator[Sentence]:
         """Yield the annotated sentences, each in a format that can hold the predicted columns."""
-        sentences = self._pipeline.annotate_stream(items, self._options, skip, self._map_blocks)
-        return widen_output_format(sentences, self._columns, asked_format)
+        sentences = pipeline.annotate_stream(items, self._options, skip, self._map_blocks)
+        return widen_output_format(sentences, set(pipeline.columns), asked_format)
 
     def _shard_range(self, source: Source, shard: Shard | None) -> _ShardRange:
         """Count the input's items, to find those of one shard."""
@@ -214,7 +224,7 @@ class Predictor:
         ]
         if dictionary := options.dictionary or pipeline.dictionary:
             choices.append(list(dictionary.terms))
-        contents = [*map(_content_digest, files), *pipeline.file_digests()]
+        contents = [*(file_digest(Path(file)) for file in files), *pipeline.file_digests()]
         return digest([__version__, choices, shard, *contents])
 
     @contextmanager
@@ -224,12 +234,12 @@ class Predictor:
         if use_forks:
             _INHERITED.update({model.origin: model for model in self._pipeline.models})
             with open_forks(thread_count()) as forks:
-                self._map_blocks = partial(_map_on_forks, self._pipeline, forks)
+                self._map_blocks = partial(_map_on_forks, forks)
                 yield
         else:
             with open_cluster(options.scheduler, options.workers, options.threads) as cluster:
                 if cluster:
-                    self._map_blocks = partial(_map_on_workers, self._pipeline, cluster)
+                    self._map_blocks = partial(_map_on_workers, cluster)
                 yield
 
     def _is_faster_on_forks(self, source: Source) -> bool:
@@ -252,12 +262,6 @@ def _can_resume(source: Source, output: PathLike) -> bool:
     """Say whether the inputs and the output are all regular files, and not pipes or devices."""
     is_stream = output == STANDARD_STREAM or (Path(output).exists() and not Path(output).is_file())
     return _are_files(source) and not is_stream
-
-
-def _content_digest(file: InputFile) -> str:
-    """Hash an input. A folder of small texts must not fill the cache with a note for each."""
-    is_large = (path := Path(file)).stat().st_size >= _LEAST_BYTES_FOR_CACHED_DIGEST
-    return file_digest(path) if is_large else file_sha256(path)
 
 
 @contextmanager
@@ -318,8 +322,8 @@ def _total_bytes(files: Iterable[Path]) -> int:
 
 
 def _map_on_workers(
-    pipeline: Pipeline,
     cluster: Cluster,
+    pipeline: Pipeline,
     step: BlockStep,
     options: Options,
     blocks: Iterable[list[Item]],
@@ -330,8 +334,8 @@ def _map_on_workers(
 
 
 def _map_on_forks(
-    pipeline: Pipeline,
     forks: Cluster,
+    pipeline: Pipeline,
     step: BlockStep,
     options: Options,
     blocks: Iterable[list[Item]],
@@ -343,7 +347,7 @@ def _map_on_forks(
         return (step(pipeline, options, block) for block in first)
     balanced = finer_at_the_end(chain(first, blocks), forks.size)
     on_cpu = replace(options, runtime="onnx", device="cpu")
-    return _map_on_workers(pipeline, forks, step, on_cpu, balanced)
+    return _map_on_workers(forks, pipeline, step, on_cpu, balanced)
 
 
 def _run_on_worker(

@@ -31,8 +31,8 @@ BLOCK_WORDS = 10_000  # Read this far ahead, to batch sentences of similar lengt
 
 # Work on one block: `segment_block` or `annotate_block`.
 BlockStep = Callable[["Annotator", "Options", list[Item]], list[Sentence]]
-# Runs a step on each block and yields the results in order, in this process or on workers.
-MapBlocks = Callable[[BlockStep, "Options", Iterable[list[Item]]], Iterable[list[Sentence]]]
+# Runs a pipeline's step on each block and yields the results in order, here or on workers.
+MapBlocks = Callable[[Any, BlockStep, "Options", Iterable[list[Item]]], Iterable[list[Sentence]]]
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,10 @@ class Annotator(ABC):
         """The check that an English model is given English."""
         return LanguageCheck(self.vocabulary(), refuses=self.is_default)
 
+    def for_input(self, items: Iterable[Item]) -> tuple["Annotator", Iterator[Item]]:
+        """Return what is to annotate these `items`, and the items with their language checked."""
+        return self, self.language_check.checked(items)
+
     def segment(self, paragraphs: Sequence[Paragraph], options: Options) -> list[list[Sentence]]:
         """Split each paragraph into sentences and words."""
         raise InputError("raw text needs a segmenter")
@@ -172,15 +176,13 @@ class Annotator(ABC):
         options = Options(
             beam, batch_words, keep_existing, probabilities, max_words, on_error, terms, lines=lines
         )
-        items = self.language_check.checked(
-            options.reader().read_objects(sentences, self.reads_text)
-        )
-        predicted = set(self.columns)
+        model, items = self.for_input(options.reader().read_objects(sentences, self.reads_text))
+        predicted = set(model.columns)
         if predicted.isdisjoint(SPAN_COLUMNS):
-            yield from self.annotate_stream(number_items(items), options)
+            yield from model.annotate_stream(number_items(items), options)
             return
         # Written back, a column file must show the predicted spans, and not those that it had.
-        found = self.annotate_stream(number_items(keep_span_labels(items, predicted)), options)
+        found = model.annotate_stream(number_items(keep_span_labels(items, predicted)), options)
         yield from widen_output_format(found, predicted, "conllu")
 
     def __call__(self, text: str | Iterable[Any], **options: Any) -> list[Sentence]:
@@ -216,7 +218,7 @@ class Annotator(ABC):
         def run(step: BlockStep, items: Iterable[Item]) -> Iterator[Sentence]:
             blocks = split_into_blocks(items, options.block_words)
             if map_blocks:
-                return chain.from_iterable(map_blocks(step, options, blocks))
+                return chain.from_iterable(map_blocks(self, step, options, blocks))
             return chain.from_iterable(step(self, options, block) for block in releasing(blocks))
 
         rest: Iterator[Any] = iter(items)

@@ -43,6 +43,7 @@ _INCLUDED = {
     "english": ("segmenter", "joint"),
     "english-fast": ("segmenter", "joint-fast"),
     "english-large": ("segmenter", "joint-large"),
+    "chinese": ("segmenter", "joint"),
     "chinese-large": ("segmenter-large", "joint-large"),
 }
 INCLUDED_MODELS = {

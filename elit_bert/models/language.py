@@ -1,4 +1,4 @@
-"""Notice when an English model is given text in another language."""
+"""Tell the language of the input, to choose the default model or to notice a wrong one."""
 
 import logging
 from collections.abc import Container, Iterable, Iterator
@@ -30,7 +30,10 @@ _ADVICE = (
     "with --model. To parse it as English all the same, pass --model english (in Python, "
     'load("english"))'
 )
-_ADVICE_FOR_CHINESE = 'Pass --model chinese-large (in Python, load("chinese-large"))'
+_ADVICE_FOR_MIXED_FILES = (
+    "One output has one model: run the files of each language apart, give each file its own "
+    "output with --out-dir, or name a model with --model"
+)
 
 _LANGUAGE_NAMES = {
     **{"af": "Afrikaans", "am": "Amharic", "ar": "Arabic", "be": "Belarusian"},
@@ -54,10 +57,14 @@ _LANGUAGE_NAMES = {
 
 def is_chinese(text: str) -> bool:
     """Say whether `text` is mostly Chinese. It may hold Latin words, and a few Japanese names."""
+    characters = _chinese_characters(text)
+    return bool(characters) and characters > 2 * len(_OTHER_WORD.findall(text))
+
+
+def _chinese_characters(text: str) -> int:
+    """Count the Han characters of `text`. Those of Japanese, which also has kana, count as none."""
     characters = 0 if text.isascii() else len(_HAN.findall(text))
-    return bool(characters) and characters > max(
-        2 * len(_OTHER_WORD.findall(text)), 20 * len(_KANA.findall(text))
-    )
+    return characters if characters and characters > 20 * len(_KANA.findall(text)) else 0
 
 
 def foreign_language(text: str, known_words: Container[str]) -> str | None:
@@ -87,6 +94,31 @@ def foreign_language(text: str, known_words: Container[str]) -> str | None:
     return _LANGUAGE_NAMES.get(code, f"the language with the ISO code {code!r}")
 
 
+def sample_text(items: Iterable[Item]) -> tuple[str, str, Iterator[Item]]:
+    """Return the name of the first file of `items`, the text at its start, and all the items."""
+    sample, words, rest = list[Item](), 0, iter(items)
+    for item in rest:
+        sample.append(item)
+        if (words := words + len(item)) >= _SAMPLE_WORDS or item.source != sample[0].source:
+            break
+    own = (item for item in sample if item.source == sample[0].source)
+    text = " ".join(i.text if isinstance(i, Paragraph) else " ".join(i.forms) for i in own)
+    name = (sample[0].source if sample else "") or "the text"
+    return name, text[: 6 * _SAMPLE_WORDS], chain(sample, rest)
+
+
+def only_chinese(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the `items`, but refuse a file whose start has words, and no Chinese ones."""
+    for _, of_one_file in groupby(items, attrgetter("source")):
+        name, text, its_items = sample_text(of_one_file)
+        if _WORD.search(text) and not _chinese_characters(text):
+            raise InputError(
+                f"{name} does not seem to be in Chinese, as the first file is. "
+                + _ADVICE_FOR_MIXED_FILES
+            )
+        yield from its_items
+
+
 class LanguageCheck:
     """Checks the language at the start of each input file, for the models of one pipeline.
 
@@ -99,29 +131,24 @@ class LanguageCheck:
 
     def checked(self, items: Iterable[Item]) -> Iterator[Item]:
         """Yield the items, each file's only after its start has passed."""
-        for source, of_one_file in groupby(items, attrgetter("source")):
-            yield from self._checked_file(of_one_file, source or "the text")
+        for _, of_one_file in groupby(items, attrgetter("source")):
+            name, text, its_items = sample_text(of_one_file)
+            if self._is_needed:
+                self._check(text, name)
+            yield from its_items
 
-    def _checked_file(self, items: Iterator[Item], name: str) -> Iterator[Item]:
-        sample, words = [], 0
-        for item in items:
-            sample.append(item)
-            if (words := words + len(item)) >= _SAMPLE_WORDS:
-                break
-        self._check(sample, name)
-        yield from chain(sample, items)
-
-    def _check(self, sample: list[Item], name: str) -> None:
-        if not self._is_needed:
-            return
-        texts = (i.text if isinstance(i, Paragraph) else " ".join(i.forms) for i in sample)
-        text = " ".join(texts)[: 6 * _SAMPLE_WORDS]
+    def _check(self, text: str, name: str) -> None:
         if (language := foreign_language(text, self._words)) is None:
             return
         if self._refuses:
+            if language == "Chinese":  # As the first file, it would have chosen the model.
+                raise InputError(
+                    f"{name} seems to be in Chinese, and the first file does not. "
+                    + _ADVICE_FOR_MIXED_FILES
+                )
             raise InputError(
-                f"{name} seems to be in {language}, and the default model is English. "
-                + (_ADVICE_FOR_CHINESE if language == "Chinese" else _ADVICE)
+                f"{name} seems to be in {language}, and the default models are for English and "
+                f"Chinese. {_ADVICE}"
             )
         log.warning("%s seems to be in %s, but the model is English", name, language)
         self._is_needed = False

@@ -1,8 +1,9 @@
 """`Model`, which is stored in a folder, and `Pipeline`, which runs several."""
 
+import logging
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from elit_bert.corpus.formats.table import FORMATS
 from elit_bert.corpus.limits import UNPARSED, Limits
 from elit_bert.corpus.provenance import filled_columns, with_step
 from elit_bert.corpus.raw_text import Paragraph, read_as_plain
+from elit_bert.corpus.reading import Item
 from elit_bert.corpus.sentence import PredictionStep, Sentence
 from elit_bert.errors import InputError
 from elit_bert.models.annotator import Annotator, Options
@@ -23,11 +25,14 @@ from elit_bert.models.folder import (
     Description,
     check_sizes,
 )
+from elit_bert.models.language import is_chinese, only_chinese, sample_text
 from elit_bert.models.runtime import Networks, Runtime
 from elit_bert.models.sources import SOURCE_FILES, Sources
 from elit_bert.parallel.processes import PerProcess
 from elit_bert.storage.arrays import expanded, load_arrays, save_arrays, stored_checksum
 from elit_bert.storage.files import digest, file_digest, write_json
+
+log = logging.getLogger(__name__)
 
 # In the order in which they are written.
 MODEL_FILES = (*SOURCE_FILES, WEIGHTS_FILE, GRAPHS_FILE, DESCRIPTION_FILE)
@@ -222,11 +227,10 @@ class Pipeline(Annotator):
         models: Its `Model`s, in the order in which they run.
     """
 
-    def __init__(self, models: Sequence[Model], is_default: bool = False) -> None:
-        """Chain the models. With `is_default`, text that is not English is refused."""
+    def __init__(self, models: Sequence[Model]) -> None:
         if not models:
             raise InputError("no model was given")
-        self.models, self.is_default = list(models), is_default
+        self.models = list(models)
         self._segmenter = next((model for model in models if model.reads_text), None)
 
     @property
@@ -260,3 +264,29 @@ class Pipeline(Annotator):
     def complete(self, block: Sequence[Sentence], options: Options) -> None:
         for model in self.models:
             model.complete(block, options)
+
+
+class DefaultPipeline(Pipeline):
+    """What runs if the user names no model. Its own `models` are English.
+
+    Chinese input goes to the Chinese pipeline, and input in any other language is refused.
+    """
+
+    is_default = True
+
+    def __init__(self, models: Sequence[Model], load_chinese: Callable[[], Pipeline]) -> None:
+        super().__init__(models)
+        self._load_chinese = load_chinese
+
+    @cached_property
+    def _chinese(self) -> Pipeline:
+        log.info("the text is in Chinese, so the model is `chinese`; --model names another")
+        return self._load_chinese()
+
+    def for_input(self, items: Iterable[Item]) -> tuple[Annotator, Iterator[Item]]:
+        _, text, items = sample_text(items)
+        if not is_chinese(text):
+            return super().for_input(items)
+        chinese = Pipeline(self._chinese.models)
+        chinese.dictionary = self.dictionary
+        return chinese, only_chinese(items)

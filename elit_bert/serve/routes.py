@@ -20,14 +20,13 @@ from elit_bert.corpus.reading import Item, Reader
 from elit_bert.corpus.rendering import render_corpus
 from elit_bert.corpus.sentence import Sentence
 from elit_bert.corpus.writing import encode
-from elit_bert.embeddings.batching import split_into_blocks
 from elit_bert.embeddings.bert.families import ENGLISH_WORDS
 from elit_bert.errors import InputError
-from elit_bert.models.language import foreign_language
+from elit_bert.models.language import foreign_language, is_chinese, sample_text
 from elit_bert.models.model import Pipeline
 from elit_bert.serve.guard import as_refusal
 from elit_bert.serve.udpipe import COMPONENTS, Call, components_of, read_conllu, read_parameters
-from elit_bert.serve.workers import Task, Workers
+from elit_bert.serve.workers import Task, Workers, runner_for
 from elit_bert.version import __version__
 from elit_bert.visualize.layout import picture_of
 from elit_bert.visualize.svg import draw_svg
@@ -36,7 +35,6 @@ from elit_bert.visualize.tikz import draw_tex
 _PAGE = Path(__file__).with_name("page")
 # The languages of the included models, with their codes in ISO 639-1 and 639-2.
 _CODES = {"english": ("en", "eng"), "chinese": ("zh", "zho", "chi")}
-_SAMPLE_WORDS = 4000  # to tell the language by
 _MOST_DRAWINGS = 50
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -97,10 +95,8 @@ class _Served:
         if lacking := [name for name in components if name not in self.components]:
             raise InputError(f"the model {self.name} has no {lacking[0]}")
 
-    def wrong_language(self, items: Iterable[Item]) -> str | None:
-        """Say so if it is an English model, and the `items` clearly begin in another language."""
-        sample = next(split_into_blocks(items, _SAMPLE_WORDS), [])
-        text = " ".join(item.text for item in sample)[: 6 * _SAMPLE_WORDS]
+    def wrong_language(self, text: str) -> str | None:
+        """Say so if it is an English model, and `text` is clearly in another language."""
         if self._words >= ENGLISH_WORDS and (language := foreign_language(text, self._words)):
             return f"the text seems to be in {language}, but the model {self.name} is English"
         return None
@@ -114,7 +110,7 @@ def build_app(workers: Workers, is_chosen_by_user: bool) -> Router:
     """Route requests to the `workers`.
 
     Unless the models were chosen by the user (`is_chosen_by_user`), a request that names none must
-    be in the default model's language.
+    be in English or Chinese.
     """
     routes = _Routes(workers, is_chosen_by_user)
     return Router(
@@ -133,23 +129,30 @@ def build_app(workers: Workers, is_chosen_by_user: bool) -> Router:
 
 
 class _Routes:
-    """A method for each route. Reading and writing run in threads, to keep the server answering."""
+    """A method for each route. Long texts are read and written in threads, so others go on."""
 
     def __init__(self, workers: Workers, is_chosen_by_user: bool) -> None:
         self._workers, self._is_chosen_by_user = workers, is_chosen_by_user
         self._served = [_Served(*each) for each in workers.pipelines.items()]
 
     def _find(self, asked: str | None, items: Iterable[Item]) -> _Served:
-        """Return the model that a request names, or else the default, if that suits its input."""
+        """Return the model that a request names, or else the default for its language."""
         names = ", ".join(served.name for served in self._served)
         if not asked:
-            if not self._is_chosen_by_user and (fault := self._served[0].wrong_language(items)):
+            text = "" if self._is_chosen_by_user else sample_text(items)[1]
+            default = self._default_for(text)
+            if fault := default.wrong_language(text):
                 raise InputError(f"{fault}; name one of the models {names} as `model`")
-            return self._served[0]
+            return default
         fitting = [served for served in self._served if served.answers_to(asked)]
         if not fitting:
             raise InputError(f"there is no model {asked[:80]!r}; this server has {names}")
         return min(fitting, key=lambda served: served.name != asked)
+
+    def _default_for(self, text: str) -> _Served:
+        """Return the first Chinese model for Chinese `text`, and otherwise the first of all."""
+        chinese = (served for served in self._served if served.answers_to("zh"))
+        return next(chinese, self._served[0]) if is_chinese(text) else self._served[0]
 
     async def health(self, _: Request) -> Response:
         return JSONResponse({"status": "ok", "version": __version__, "busy": self._workers.is_busy})
@@ -167,17 +170,22 @@ class _Routes:
                 parameters.get("model"), call.items() if call.components else ()
             )
 
-        call, served = await to_thread(read, await request.body())
+        body = await request.body()
+        run = runner_for(len(body) + len(request.scope["query_string"]))
+        call, served = await run(read, body)
         served.require(call.components)
         asked = {column for name in call.components for column in COMPONENTS.get(name, ())}
         task = Task(served.name, frozenset(asked.intersection(served.pipeline.columns)))
-        async with aclosing(self._workers.annotate(task, call.items())) as blocks:
-            parts = [await to_thread(call.write, block, served.name) async for block in blocks]
+        async with aclosing(self._workers.annotate(task, call.items(), run)) as blocks:
+            parts = [await run(call.write, block, served.name) async for block in blocks]
         reply = {"model": served.name, "acknowledgements": [], "result": "".join(parts)}
-        return await to_thread(JSONResponse, reply)
+        return await run(JSONResponse, reply)
 
-    def _prepare(self, body: bytes) -> tuple[_Prediction, _Served, Task]:
+    def _prepare(self, body: bytes, may_switch: bool = False) -> tuple[_Prediction, _Served, Task]:
+        """Read a request. With `may_switch`, the text chooses among the default models."""
         asked = _parse(_Prediction, body)
+        if may_switch and not self._is_chosen_by_user:
+            asked.model = self._default_for(sample_text(asked.items())[1]).name
         served = self._find(asked.model, asked.items())
         served.require(["tokenizer"] * (asked.text is not None))
         return (
@@ -187,9 +195,10 @@ class _Routes:
         )
 
     async def predict(self, request: Request) -> Response:
-        asked, served, task = await to_thread(self._prepare, await request.body())
-        async with aclosing(self._workers.annotate(task, asked.items())) as blocks:
-            records = [each async for block in blocks for each in await to_thread(_records, block)]
+        run = runner_for(len(body := await request.body()))
+        asked, served, task = await run(self._prepare, body)
+        async with aclosing(self._workers.annotate(task, asked.items(), run)) as blocks:
+            records = [each async for block in blocks for each in await run(_records, block)]
         opening = f'{{"model": {json.dumps(served.name)}, "sentences": ['.encode()
         return Response(opening + b",".join(records) + b"]}\n", media_type="application/json")
 
@@ -205,14 +214,14 @@ class _Routes:
         )
 
     async def page_predict(self, request: Request) -> Response:
-        """As `predict`, but send a line of JSON for each sentence as soon as it is ready."""
-        asked, served, task = await to_thread(self._prepare, await request.body())
-        warning = await to_thread(served.wrong_language, asked.items())
+        """As `predict`, in lines of JSON: first the model, then each sentence when it is ready."""
+        may_switch = "may-switch" in request.query_params
+        asked, served, task = await to_thread(self._prepare, await request.body(), may_switch)
+        warning = await to_thread(lambda: served.wrong_language(sample_text(asked.items())[1]))
         fields = await to_thread(asked.metadata_fields)
 
         async def lines() -> AsyncIterator[str]:
-            if warning:
-                yield json.dumps({"warning": warning}) + "\n"
+            yield json.dumps({"model": served.name, "warning": warning}) + "\n"
             try:
                 async with aclosing(self._workers.annotate(task, asked.items())) as blocks:
                     is_first = True

@@ -2,8 +2,8 @@
 
 A request is cut into blocks, and only a few of them wait at a time, so requests take turns. Blocks
 of several requests that wait together are annotated as one. Short blocks go to a thread that takes
-no others, so they never wait for a long request. The rest go to worker processes, or for a large
-model or a GPU to a second thread.
+no others, so they never wait for a long request. The rest, and short ones while that thread is
+busy, go to worker processes, or for a large model or a GPU to a second thread.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, count
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 from elit_bert.corpus.provenance import drop_outdated_columns, filled_columns, with_step
 from elit_bert.corpus.raw_text import Paragraph, place_sentences
@@ -32,13 +32,29 @@ from elit_bert.models.annotator import Options, annotate_block, number_items
 from elit_bert.models.model import Origin, Pipeline
 from elit_bert.parallel.threads import release_memory
 
-_SHORT_WORDS = 200
+_SHORT_WORDS, _SHORT_BYTES = 200, 2000
 _BLOCK_WORDS = 2000  # Larger blocks batch better, but others wait longer for them.
 _WARM_PROCESSES = 2  # The others start when there is work for them.
 _BATCHES_BETWEEN_RELEASES = 10
 _batch_numbers = count(1)  # in this process
 
 Result = list[Sentence] | Exception
+Value = TypeVar("Value")
+
+
+class Runner(Protocol):
+    """Calls a function for a request, as `asyncio.to_thread` does."""
+
+    async def __call__(self, work: Callable[..., Value], /, *arguments: Any) -> Value: ...
+
+
+def runner_for(request_bytes: int) -> Runner:
+    """Choose where to read and write a request. For a short one, a thread costs more than that."""
+
+    async def at_once(work: Callable[..., Value], /, *arguments: Any) -> Value:
+        return work(*arguments)
+
+    return at_once if request_bytes <= _SHORT_BYTES else asyncio.to_thread
 
 
 class Task(NamedTuple):
@@ -104,13 +120,16 @@ class Workers:
         return any(worker.is_busy for worker in (self._for_short, self._for_long, *self._processes))
 
     async def annotate(
-        self, task: Task, items: Iterable[Item]
+        self, task: Task, items: Iterable[Item], run: Runner = asyncio.to_thread
     ) -> AsyncGenerator[list[Sentence], None]:
-        """Do a `task` on `items`, and yield the sentences of each block. Closing this stops it."""
+        """Do a `task` on `items`, and yield the sentences of each block. Closing this stops it.
+
+        The items are read through `run`.
+        """
         ahead = len(self._processes) + 1 if task.model in self._origins else 1
         results: deque[asyncio.Future[list[Sentence]]] = deque()
         try:
-            async with aclosing(self._blocks(task, items)) as blocks:
+            async with aclosing(self._blocks(task, items, run)) as blocks:
                 async for block in blocks:
                     results.append(self._submit(task, block))
                     if len(results) > ahead:
@@ -122,10 +141,12 @@ class Workers:
                 if not result.cancel() and not result.cancelled():
                     result.exception()  # asyncio would log an error that nobody has looked at.
 
-    async def _blocks(self, task: Task, items: Iterable[Item]) -> AsyncGenerator[list[Item], None]:
+    async def _blocks(
+        self, task: Task, items: Iterable[Item], run: Runner
+    ) -> AsyncGenerator[list[Item], None]:
         """Read the blocks of a request. A huge paragraph is segmented, so that it can be cut."""
         blocks = split_into_blocks(number_items(items), _BLOCK_WORDS)
-        while block := await asyncio.to_thread(next, blocks, None):
+        while block := await run(next, blocks, None):
             words = sum(map(len, block))
             if isinstance(block[-1], Paragraph) and words > 2 * _BLOCK_WORDS:
                 sentences = await self._submit(Task(task.model, frozenset()), block)
@@ -157,8 +178,6 @@ class Workers:
             is_process = worker is not self._for_long
             suitable = [job for job in waiting if (job.task.model in self._origins) == is_process]
             room = _BLOCK_WORDS
-            if sum(job.words for job in suitable) <= _SHORT_WORDS:
-                suitable = []  # They gain more from one batch than from a second worker.
         taken: list[_Job] = []
         for job in suitable:
             if job.task == suitable[0].task and room > 0:

@@ -1,14 +1,8 @@
 """Train the Chinese models, put them into the package, and score them.
 
-`chinese-large` is a segmenter and a joint model on frozen BERT. Each step resumes, and one that has
-finished is not repeated. The model card names the treebanks that `ELIT_BERT_DATA` must hold.
-
-`--models chinese` trains a student without a transformer, on text that the included `chinese-large`
-labels. The package has no such student: these settings were run only on a small sample. From that,
-expect 100 minutes on one core, 40 of them for labelling, and 8 MB. It needs the files
-`raw-chinese/SOURCE/text.txt` for the `_RAW_TEXTS`, with a passage on each line. To offer the
-student, list its folders in `models/folder.py`, and give the model card its scores, its texts and
-the word that these are model-labelled.
+`chinese-large` is a segmenter and a joint model on frozen BERT. `chinese` is its student without a
+transformer, and also learns from text that `chinese-large` labels. Each step resumes, and one that
+has finished is not repeated. The model card names the data that `ELIT_BERT_DATA` must hold.
 """
 
 from pathlib import Path
@@ -23,14 +17,7 @@ from elit_bert.training.distillation import HeldOutText
 from elit_bert.training.train import ON_TRANSFORMER
 
 _PACKAGE_FOLDER = Path(elit_bert.__file__).with_name("chinese")
-_RAW_TEXTS = (
-    "cmrc2018",  # ymcui/cmrc2018, the contexts of dev and trial; CC BY-SA 4.0
-    "cpp",  # kakaobrain/g2pM, the sentences of dev and test, from Wikipedia; CC BY-SA 3.0
-    "drcd",  # DRCKnowledgeTeam/DRCD, the contexts of dev and test; CC BY-SA 3.0
-    "ntrex",  # MicrosoftTranslator/NTREX, newstest2019-ref.zho-CN.txt; CC BY-SA 4.0
-    "wikipedia",  # 700,000 characters of Chinese Wikipedia's paragraphs; CC BY-SA 3.0
-    "xquad",  # google-deepmind/xquad, the Chinese contexts; CC BY-SA 4.0
-)
+_RAW_TEXTS = ("cmrc2018", "cpp", "drcd", "ntrex", "wikipedia", "xquad")
 # A segmenter stores each pair of characters that it has seen. Those of all the text take 6 MB.
 _SEGMENTER_STRIDE = 3
 
@@ -66,15 +53,19 @@ _STUDENT = {
         "inputs.spelling_size": 24,
         "inputs.min_count": 10,
         "inputs.unknown_rate": 0.1,
+        "inputs.given_size": 0,
         "encoder.input_dropout": 0.1,
-        "encoder.size": 112,
+        "encoder.layers": 3,
+        "encoder.size": 128,
         "encoder.dropout": 0.05,
         "encoder.tagging_size": 0,
         "head.lexicon": False,  # Nearly every lemma is its word, and a lexicon takes 1 MB.
+        "head.single_relations": False,
+        "head.distances": True,
         "head.arc_size": 128,
         "head.label_size": 64,
         "head.dropout": 0.05,
-        "training.epochs": 16,
+        "training.epochs": 14,
         "training.teacher_ratio": 4,
     },
 }

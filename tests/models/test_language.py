@@ -11,7 +11,6 @@ from tests.support import run_command
 GERMAN = "Der Zug nach Hamburg fährt heute leider später ab, weil es stark geschneit hat."
 OTHERS = {
     "German": GERMAN,
-    "Chinese": "我们今天下午在图书馆见面。",
     "French": "Nous sommes arrivés très tard hier soir, et personne ne nous attendait.",
     "Russian": "Вчера вечером мы долго гуляли по городу.",
 }

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 
 import elit_bert
-from tests.serve.conftest import ALL_STEPS, FORM
+from tests.serve.conftest import ALL_STEPS, FORM, serving
 
 GOLD = (
     "# sent_id = a\n# text = Dogs bark\n"
@@ -144,7 +144,7 @@ def test_blocks_leave_no_trace_in_the_output_or_on_the_disk(client, monkeypatch)
     monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
     assert client.process(corpus).split("\n", 2)[2] == corpus
     reply = client.ask("/page/predict", json.dumps({"conllu": corpus}))
-    lines = [json.loads(line) for line in reply.text.splitlines()]
+    _, *lines = [json.loads(line) for line in reply.text.splitlines()]
     assert "".join(line["conllu"] for line in lines).count("# newdoc") == 2
     table = csv.DictReader("".join(line["csv"] for line in lines).splitlines())
     assert [row["year"] for row in table] == [""] * 6 + ["1815"] * 4
@@ -178,3 +178,10 @@ def test_json_has_offsets_and_probabilities(client, fast, tmp_path):
 def test_bad_json_gets_a_400_with_its_cause(client, body, cause):
     status, text, _ = client.ask("/predict", body)
     assert status == 400 and cause in text
+
+
+def test_chinese_text_goes_to_the_chinese_model(fast):
+    with serving({"english": fast, "chinese": elit_bert.load("chinese", threads=1)}) as client:
+        for text, model in (("我们今天见面。", "chinese"), ("It rains.", "english")):
+            reply = client.ask("/predict", json.dumps({"text": text}))
+            assert json.loads(reply.text)["model"] == model

@@ -107,15 +107,17 @@ def test_requests_share_a_batch_but_not_their_errors(fast, gate, monkeypatch, te
         return [sentence.forms async for block in blocks for sentence in block]
 
     async def together(*texts):
-        calls = [asyncio.create_task(annotate(["Go"]))]
-        await asyncio.to_thread(gate.reached.acquire)
+        calls = []
+        for _ in range(2):  # Keep both threads busy.
+            calls.append(asyncio.create_task(annotate(["Go"])))
+            await asyncio.to_thread(gate.reached.acquire)
         calls += [asyncio.create_task(annotate(words.split())) for words in texts]
         await asyncio.to_thread(wait_until, lambda: len(workers._waiting) == 3)
         gate.set()
         return await asyncio.gather(*calls, return_exceptions=True)
 
-    _, first, second, last = asyncio.run(together("It rains", text, "Stop"))
-    assert [len(blocks) for blocks in gate.calls] == [1, 3]
+    _, _, first, second, last = asyncio.run(together("It rains", text, "Stop"))
+    assert [len(blocks) for blocks in gate.calls] == [1, 1, 3]
     assert (first, type(second), last) == ([["It", "rains"]], kind, [["Stop"]])
 
 
@@ -138,8 +140,7 @@ def test_the_servers_own_fault_is_logged_without_the_text(client, monkeypatch, c
 def test_the_default_models_download_nothing(monkeypatch):
     monkeypatch.setattr(api, "load", lambda folders, **_: folders)
     served = api._load_all(None)
-    assert list(served)[:2] == ["english", "english-fast"]
-    assert [name for name in served if name.endswith("-large")] == []
+    assert list(served) == ["english", "english-fast", "chinese"]
 
 
 def test_a_wrong_start_is_explained():

@@ -71,6 +71,18 @@ def test_the_keyboard_leads_from_an_example_to_the_notes_on_a_word(page):
     expect(page.locator("#tip")).to_be_hidden()
 
 
+def test_the_text_chooses_the_model_until_the_user_does(tab, fast):
+    with serving({"english": fast, "chinese": elit_bert.load("chinese", threads=1)}) as client:
+        visit(tab, client)
+        for text, model in (("我们今天见面。", "chinese"), ("It rains here.", "english")):
+            parse(tab, text)
+            expect(tab.locator("#model")).to_have_value(model)
+            expect(tab.locator("#count")).to_have_text("1 sentence, 4 words")
+        tab.select_option("#model", "english")
+        parse(tab, "我们今天见面。")
+        expect(tab.locator("#warning")).to_contain_text("seems to be in Chinese")
+
+
 def test_users_text_stays_text_in_the_page_and_in_downloads(page, fast, capsys):
     words = ["<img/src=x>", "😀", "=1+1", "</text><b>", "&amp;"]
     page.select_option("#model", "bare")

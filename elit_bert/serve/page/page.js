@@ -10,6 +10,7 @@ const NO_SERVER = "The server does not answer. Start `elit-bert serve` again, an
 const HINT = $("hint").textContent;
 
 let models = [];
+let hasUserChosen = false; // Until then, the text's language may choose the model.
 // The present result. Each of its `lines` has one sentence as JSON, as CoNLL-U and as CSV.
 let result = null;
 
@@ -79,8 +80,12 @@ const parse = reporting(async () => {
   try {
     const [input, share] = inputOf(text);
     const asked = { ...input, model: chosenModel().name };
-    for await (const lines of jsonLines(await call("page/predict", asked, mine.stopper.signal))) {
+    const route = hasUserChosen ? "page/predict" : "page/predict?may-switch";
+    for await (const lines of jsonLines(await call(route, asked, mine.stopper.signal))) {
       for (const line of lines) {
+        if (line.model && !hasUserChosen) {
+          $("model").selectedIndex = models.findIndex((model) => model.name === line.model);
+        }
         if (line.error) throw new Error(`${asSentence(line.error)} Change that part, and press Parse.`);
         if (line.warning) say("warning", `${asSentence(line.warning)} Choose another model.`);
         if (line.sentence) mine.lines.push(line);
@@ -181,7 +186,10 @@ $("form").onsubmit = (event) => {
   event.preventDefault();
   parse();
 };
-$("model").onchange = showHint;
+$("model").onchange = () => {
+  hasUserChosen = true;
+  showHint();
+};
 $("open").onclick = () => $("file").click();
 $("file").onchange = async ({ target }) => {
   if (target.files.length) await open(target.files[0]);
