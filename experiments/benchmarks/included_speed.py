@@ -24,6 +24,9 @@ from elit_bert.tasks.segmenter.lexicon import raw_paragraphs
 from speed.plot import Point, draw
 from speed.sides import SPACY_RECORD, Report, Side, run_on_cores
 
+# In sentences. GSD marks no paragraphs, and spaCy cannot batch a text that is only one.
+_LONGEST_PARAGRAPH = 10
+
 
 class Language(NamedTuple):
     """What a language's models are timed on, and against."""
@@ -47,7 +50,10 @@ def write_text(language: Language, words: int, path: Path) -> int:
     """Write the raw text of about so many words, and return how many the treebank counts in it."""
     sentences = list(chain.from_iterable(map(elit_bert.read, files_of(language.corpus)[::-1])))
     totals = [total for total in accumulate(map(len, sentences)) if total <= words]
-    path.write_text("\n\n".join(raw_paragraphs(sentences[: len(totals)])), encoding="utf-8")
+    del sentences[len(totals) :]
+    starts = range(0, len(sentences), _LONGEST_PARAGRAPH)
+    parts = (raw_paragraphs(sentences[start : start + _LONGEST_PARAGRAPH]) for start in starts)
+    path.write_text("\n\n".join(chain.from_iterable(parts)), encoding="utf-8")
     return totals[-1]
 
 
