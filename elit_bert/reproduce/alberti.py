@@ -27,7 +27,7 @@ from elit_bert.reproduce.paper_tables import (
     published,
 )
 from elit_bert.reproduce.profiles import Profile
-from elit_bert.reproduce.results import AS_BIAFFINE, TAGS
+from elit_bert.reproduce.results import AS_BIAFFINE, ON_SOFTMAX, TAGS
 from elit_bert.reproduce.statistics import Check, Claim, is_small, scaled
 from elit_bert.reproduce.study import Study
 
@@ -47,7 +47,6 @@ class Design(NamedTuple):
     morph: bool = True  # in the languages that have it
     ktags: bool = True
     swap: bool = True  # in Czech, the one language where the paper uses it
-    perceptron: bool = True  # Without it, the beam adds up the softmax's log probabilities.
     units: int | None = None  # in each hidden layer; by default the profile's
 
     def recipe(self, profile: Profile, dataset: Dataset) -> Recipe:
@@ -79,8 +78,6 @@ class Design(NamedTuple):
         words = ["integrated" if self.integrated else "pipelined"]
         words += [name for name, is_on in switches.items() if is_on]
         recipe = Recipe("transition", dataset, self.variant).changed("-".join(words), settings)
-        if not self.perceptron:
-            recipe = recipe.changed("softmax", {"transition.perceptron_epochs": 0})
         usual = profile.config(recipe, 1).transition
         if self.units is None or self.units == usual.first_size == usual.second_size:
             return recipe
@@ -89,7 +86,6 @@ class Design(NamedTuple):
 
 
 FULL = Design()
-SOFTMAX_BEAM = Design(perceptron=False)
 PIPELINED = Design(integrated=False)
 PLAIN = Design(integrated=False, morph=False, ktags=False)
 LINEAR_PIPELINED = PLAIN._replace(variant=LINEAR)
@@ -220,12 +216,13 @@ def _perceptron_control(study: Study, dataset: Dataset) -> PaperTable:
         study,
         columns,
         study.seeds,
-        softmax=("Beam on the softmax", SOFTMAX_BEAM),
+        softmax=("Beam on the softmax", FULL),
         full=("Structured perceptron, if dev prefers it", FULL),
     )
+    rows["softmax"] = rows["softmax"]._replace(suffix=ON_SOFTMAX)
     rows["full"] = rows["full"]._replace(against="softmax")
     name, title = f"alberti-perceptron-{dataset.language}", f"The perceptron on {dataset.title}"
-    notes = ["This control is not in the paper. Both rows have the same first stage and beam."]
+    notes = ["This control is not in the paper. Both rows have the same networks and beam."]
     return PaperTable(name, title, PublishedTable(), rows, columns, columns[-1], notes)
 
 

@@ -38,6 +38,7 @@ RESULT_VERSION = 1
 TAGS = "tags"  # a transition parser's tagging accuracy, whichever column it fills
 AS_BIAFFINE = "_conllx"  # ends its scores by the scorer of He and Choi's trees
 AS_OFFICIAL = "_official"  # ends a SemEval-2016 parser's scores by the shared task's own rule
+ON_SOFTMAX = "_softmax"  # ends a neural transition parser's scores without its perceptron
 
 # The metrics whose counts are kept for each sentence: by task, and for `compare` by column.
 METRICS = {
@@ -93,6 +94,12 @@ class Scored(BaseModel):
     def label_counts(self) -> dict[str, np.ndarray]:
         """Return each label's matched, gold and predicted count: [3]."""
         return {label: _numbers(text) for label, text in self.labels.items()}
+
+    def with_metrics(self, other: "Scored", suffix: str) -> "Scored":
+        """Add the scores of another prediction of this test set, with `suffix` after each name."""
+        scores = self.scores | {metric + suffix: each for metric, each in other.scores.items()}
+        counts = self.counts | {metric + suffix: each for metric, each in other.counts.items()}
+        return self.model_copy(update={"scores": scores, "counts": counts})
 
 
 class Data(BaseModel):

@@ -26,7 +26,14 @@ from elit_bert.reproduce.datasets import (
     load_splits,
 )
 from elit_bert.reproduce.profiles import MULTILINGUAL, OWN_FLAIR, Profile
-from elit_bert.reproduce.results import Job, ResultStore, Scored, measure, measure_aligned
+from elit_bert.reproduce.results import (
+    ON_SOFTMAX,
+    Job,
+    ResultStore,
+    Scored,
+    measure,
+    measure_aligned,
+)
 from elit_bert.reproduce.runner import FILE_SETTINGS, Runner
 from elit_bert.storage.files import digest, file_digest
 from elit_bert.tasks.catalog import find_task
@@ -282,6 +289,17 @@ class ProfileRunner(Runner):
         return {}
 
     def _score(self, job: Job, model: "Model", given: Splits, test: str) -> Scored:
+        from elit_bert.transition.model import TransitionModel  # Numba is slow to import.
+
+        is_neural = model.description.config.transition.model == "neural"
+        if not (isinstance(model, TransitionModel) and is_neural):
+            return self._measure(job, model, given, test)
+        # The control for the perceptron goes first, so that the whole model's output is kept.
+        with model.on_softmax():
+            control = self._measure(job, model, given, test)
+        return self._measure(job, model, given, test).with_metrics(control, ON_SOFTMAX)
+
+    def _measure(self, job: Job, model: "Model", given: Splits, test: str) -> Scored:
         gold, predicted = self.splits(job), self._predict(job, model, given, test)
         assert gold
         if SYSTEM_OUTPUT in gold.parts:

@@ -1,6 +1,7 @@
 """A transition parser as a `Model`: tag the words, then search for the best actions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import copy
 from typing import Protocol
 
@@ -144,6 +145,17 @@ class TransitionModel(Model):
             scorer = copy(self.scorer)  # It keeps what it prepares, and threads share this model.
             found = search(scorer, self.coder.system, tokens, width)
             self.coder.write(batch, tokens, found.analysis())
+
+    @contextmanager
+    def on_softmax(self) -> Iterator[None]:
+        """Inside the `with` block, parse by a beam on the network's softmax, with no perceptron."""
+        whole = self.scorer
+        assert isinstance(whole, NeuralScorer)
+        self.scorer = whole.without_perceptron()
+        try:
+            yield
+        finally:
+            self.scorer = whole
 
     def weights(self) -> dict[str, np.ndarray]:
         tagger = {_TAGGER + name: value for name, value in self.tagger.weights._asdict().items()}

@@ -4,6 +4,7 @@ The perceptron starts at zero, so it starts as good as a beam on the softmax, an
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +122,12 @@ class NeuralScorer:
     def use_softmax(self, temperature: float) -> None:
         """Score with the network's log probabilities alone, until a perceptron is added."""
         self._perceptron, self._temperature = None, temperature
+
+    def without_perceptron(self) -> "NeuralScorer":
+        """Return a scorer with this network and temperature, which uses only the softmax."""
+        scorer = copy(self)
+        scorer.use_softmax(self._temperature or 1.0)
+        return scorer
 
     def _use(self, perceptron: np.ndarray) -> None:
         self._perceptron = perceptron.astype(np.float32)

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from elit_bert.config import Config
-from elit_bert.reproduce.results import METRICS, Data, Result, Scored
+from elit_bert.reproduce.results import METRICS, ON_SOFTMAX, Data, Result, Scored
 
 LENGTHS = np.tile([10, 40], 1000)
 
@@ -17,6 +17,7 @@ def counts(accuracy, seed):
 def result(job, found, still_rising=False, config=None, **data):
     """`found` are the counts of every metric on every test set."""
     metrics = [*METRICS[job.recipe.task], "uas", "uas_conllx"]
+    metrics += [metric + ON_SOFTMAX for metric in metrics if job.recipe.task == "transition"]
     tests = {
         test: Scored(
             sentences=len(LENGTHS),

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from elit_bert.reproduce.datasets import load_splits
 from elit_bert.reproduce.profiles import CPU, PAPER, PROFILES
 from elit_bert.reproduce.results import Result, read_stored
 from elit_bert.reproduce.study import Study
+from elit_bert.training.transition import ParserData
 from tests.reproduce.reading import cells, csv_rows, section
 from tests.support import SAMPLE, SHARED, needs_shared
 
@@ -89,6 +91,21 @@ def test_cpu_fills_every_table_and_gives_no_gold_column_unannounced(data, monkey
     assert "layers: last" in with_bert["Inputs and network"]
     stored = read_stored(Path("results/cpu/transition-ud-de-neural-pipelined-seed1.json"), Result)
     assert len(stored.dev_curves) == 2 and stored.still_rising is True
+
+
+def test_the_control_scores_as_a_parser_that_was_trained_without_a_perceptron(data, monkeypatch):
+    # Each dev score is a new best, so the perceptron is kept. Its high rate changes many parses.
+    rising = itertools.count()
+    monkeypatch.setattr(ParserData, "dev_score", lambda _, beam: next(rising))
+    command = ["reproduce", "--profile", "cpu", "--only", "alberti-table4", "--set"]
+    scores = []
+    for setting in ("transition.perceptron_rate=50", "transition.perceptron_epochs=0"):
+        earlier = set(Path("results/cpu").glob("transition-*-set-*.json"))
+        assert main([*command, setting]) == 0
+        (path,) = set(Path("results/cpu").glob("transition-*-set-*.json")) - earlier
+        scores.append(read_stored(path, Result).tests["test"].counts)
+    with_perceptron, without = scores
+    assert with_perceptron["las_softmax"] == without["las"] != with_perceptron["las"]
 
 
 def test_paper_takes_a_release_when_it_is_there_and_a_stand_in_otherwise(data, tmp_path, capsys):
