@@ -22,7 +22,7 @@ _WORDS_AND_CHARACTERS: Settings = {
 }
 _TAGGER_INPUTS = _WORDS_AND_CHARACTERS | {"head.columns": "upos", "inputs.spelling_size": 32}
 _PARSER_INPUTS = _WORDS_AND_CHARACTERS | {"inputs.tags": "upos", "inputs.spelling_size": 16}
-_BERT_INPUTS: Settings = {"inputs.layers": "9-12", "inputs.standardize": True}
+_BERT_INPUTS: Settings = {"inputs.layers": "9-12"}
 
 # These dev files are too small to say when to stop, so the rate falls to zero over fixed steps.
 _FIXED_LENGTH: Settings = {
@@ -62,12 +62,19 @@ ANCHOR_SETTINGS: dict[str, Settings] = {
     "cpu-tagger-ud13-hu": {"training.steps": 2000},
     "cpu-tagger-ud13-zh": {"training.steps": 2000, "training.batch_words": 500},
     "cpu-tree": _CPU_PARSER,
-    "cpu-tree-plus_bert": {"training.steps": 1500},
+    # As in UDPipe 2, half of the inputs are dropped, and BERT's vectors are not standardized.
+    "cpu-tree-plus_bert": {
+        "encoder.input_dropout": 0.5,
+        "training.steps": 3000,
+        "training.eval_steps": 500,
+    },
+    "cpu-tree-ud26-vi": {"inputs.word_size": 256, "encoder.dropout": 0.5},
     "paper-transition": {"transition.spelling": True, "transition.affixes": True},
     "paper-tree": _PAPER_PARSER,
     # Over the `fast` preset: the tagger whose UPOS a parser reads, if no published tags are given.
     "jackknife": _BERT_INPUTS
     | {
+        "inputs.standardize": True,
         "encoder.size": 64,
         "training.steps": 300,
         "training.eval_steps": 300,
