@@ -211,18 +211,18 @@ def whole_corpora(study: Study) -> list[PaperTable]:
 
 
 def _perceptron_control(study: Study, dataset: Dataset) -> PaperTable:
-    columns = _attachment(dataset)
-    rows = _rows(
-        study,
-        columns,
-        study.seeds,
-        softmax=("Beam on the softmax", FULL),
-        full=("Structured perceptron, if dev prefers it", FULL),
-    )
-    rows["softmax"] = rows["softmax"]._replace(suffix=ON_SOFTMAX)
-    rows["full"] = rows["full"]._replace(against="softmax")
+    """Build a table of both neural parsers, each without and with its structured perceptron."""
+    columns, rows = _attachment(dataset), {}
+    for key, design in (("pipelined", PIPELINED), ("integrated", FULL)):
+        recipes, softmax = {dataset: design.recipe(study.profile, dataset)}, key + ON_SOFTMAX
+        title = key.capitalize()
+        rows[softmax] = Row(f"{title}, on the softmax", recipes, study.seeds, suffix=ON_SOFTMAX)
+        rows[key] = Row(f"{title}, with the perceptron", recipes, study.seeds, against=softmax)
     name, title = f"alberti-perceptron-{dataset.language}", f"The perceptron on {dataset.title}"
-    notes = ["This control is not in the paper. Both rows have the same networks and beam."]
+    notes = [
+        "This control is not in the paper. Each pair of rows has the same networks and beam. A "
+        "run keeps its perceptron only if dev prefers it, so the two scores may be equal."
+    ]
     return PaperTable(name, title, PublishedTable(), rows, columns, columns[-1], notes)
 
 

@@ -7,10 +7,12 @@ import shutil
 import numpy as np
 import pytest
 
-from elit_bert.reproduce import anchors, figures, he_choi
+from elit_bert.reproduce import alberti, anchors, figures, he_choi
 from elit_bert.reproduce.profiles import CPU, QUICK
-from elit_bert.reproduce.report.findings import judge_claims, list_findings
+from elit_bert.reproduce.report.document import to_markdown
+from elit_bert.reproduce.report.findings import judge_claims, list_findings, overview_blocks
 from elit_bert.reproduce.report.pages import write_report
+from elit_bert.reproduce.results import ON_SOFTMAX
 from elit_bert.reproduce.runner import FigureData, Panel
 from elit_bert.reproduce.study import Study
 from elit_bert.storage.files import digest
@@ -27,6 +29,10 @@ def findings(study):
     return list_findings(study, judge_claims(study))
 
 
+def last_paragraph(study):
+    return to_markdown(overview_blocks(study)[-1:], study.root).strip()
+
+
 def test_without_runs_nothing_is_found(study):
     assert findings(study) == [
         "No anchor has been run yet, so no score here is on the data of a published one.",
@@ -35,6 +41,20 @@ def test_without_runs_nothing_is_found(study):
         "The runs contradict no claim.",
         "No claim is undecided, and 23 claims are not tested.",
     ]
+
+
+def test_the_overview_says_what_the_perceptron_adds_to_each_parser(study):
+    assert "lacks its runs" in last_paragraph(study)
+    for job in alberti.whole_corpora(study)[0].jobs():
+        made_up = result(job, counts(0.7 if "linear" in job.name else 0.8, job.seed))
+        if "pipelined" in job.name:
+            worse = result(job, counts(0.78, job.seed)).tests["test"]
+            made_up.tests["test"] = made_up.tests["test"].with_metrics(worse, ON_SOFTMAX)
+        study.store(job, made_up)
+    text = last_paragraph(study)
+    lead, gain = map(float, re.findall(r"(?:is|gains) \+(\S+)", text))
+    assert (lead, gain) == pytest.approx((10, 2), abs=0.3)
+    assert text.endswith("when pipelined, and nothing when integrated.")
 
 
 def test_a_finding_turns_when_the_results_do(study):

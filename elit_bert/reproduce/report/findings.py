@@ -27,6 +27,7 @@ from elit_bert.reproduce.report.tables import (
     score_cell,
     signed_cell,
 )
+from elit_bert.reproduce.results import ON_SOFTMAX
 from elit_bert.reproduce.statistics import (
     CONFIRMED,
     CONTRADICTED,
@@ -35,6 +36,7 @@ from elit_bert.reproduce.statistics import (
     NOT_TESTED,
     UNDECIDED,
     Outcome,
+    Term,
     difference,
     is_small,
     judge,
@@ -307,26 +309,39 @@ def _alberti(study: Study) -> list[Block]:
     blocks: list[Block] = [TextBlock(" ".join([text, data, *explain_marks(grid)])), grid]
     (ablation,) = alberti.table1(study)
     plain, linear = ablation.rows["plain"], table.rows["linear"]
-    pairs = (difference(plain.cell(column), linear.cell(column)) for column in table.columns)
-    mean_gap = [term for pair in pairs for term in scaled(pair, 1 / len(table.columns))]
-    if gap := measure_difference(study, mean_gap):
+    if lead := _mean_gap(study, [difference(plain.cell(c), linear.cell(c)) for c in table.columns]):
         text = (
             "Only the neural rows have morphology and the k best tags. Without "
-            "them, the pipelined neural parser's mean lead over the linear one is "
-            f"{as_plain(gap_cell(gap))}."
+            f"them, the pipelined neural parser's mean lead over the linear one is {lead}."
         )
         blocks.append(TextBlock(text))
-    return [*blocks, TextBlock(_perceptron_gains(study))]
+    return [*blocks, TextBlock(_on_whole_corpora(study))]
 
 
-def _perceptron_gains(study: Study) -> str:
-    _, _, *controls = alberti.whole_corpora(study)
-    gains = []
-    for table in controls:
-        column, (dataset,) = table.columns[-1], table.datasets
-        gap = measure_difference(study, table.gain("full", "softmax", column))
-        if gap and not gap.caveats:
-            gains.append(f"{as_plain(gap_cell(gap))} LAS on {dataset.title}")
-    if not gains:
+def _on_whole_corpora(study: Study) -> str:
+    """Say what the network and its perceptron add on the two corpora that no profile cuts."""
+    parsers, _, *controls = alberti.whole_corpora(study)
+    leads = [parsers.gain("integrated", "integrated_linear", c) for c in parsers.columns]
+    lead = _mean_gap(study, leads)
+    pipelined, integrated = (
+        _mean_gap(
+            study, [table.gain(key, key + ON_SOFTMAX, table.columns[-1]) for table in controls]
+        )
+        for key in ("pipelined", "integrated")
+    )
+    if not (lead and pipelined and integrated):
         return "The control for the structured perceptron, a beam on the softmax, lacks its runs."
-    return f"Over a beam on the softmax, the structured perceptron gains {in_words(gains)}."
+    return (
+        "On the whole Chinese and English corpora, the integrated neural parser's mean lead over "
+        f"the linear one is {lead}. There, over a beam on the softmax, the structured perceptron "
+        f"gains {pipelined} when pipelined, and {integrated} when integrated."
+    )
+
+
+def _mean_gap(study: Study, gaps: Sequence[Sequence[Term]]) -> str | None:
+    """Write the mean of these gaps with its interval, or return None if a run is missing."""
+    gap = measure_difference(study, [term for each in gaps for term in scaled(each, 1 / len(gaps))])
+    if gap is None:
+        return None
+    # Both sides then gave the same output, as when dev never kept the perceptron.
+    return "nothing" if gap.low == gap.high == 0 else as_plain(gap_cell(gap))
