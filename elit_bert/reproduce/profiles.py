@@ -32,13 +32,10 @@ _FIXED_LENGTH: Settings = {
 }
 _CPU_TAGGER = _FIXED_LENGTH | {"training.batch_words": 250, "training.eval_steps": 100}
 _CPU_PARSER = _FIXED_LENGTH | {
-    "inputs.token_dropout": 0.2,
-    "encoder.input_dropout": 0.3,
     "encoder.dropout": 0.3,
     "head.dropout": 0.25,
     "training.learning_rate": 0.005,
-    "training.steps": 2500,
-    "training.eval_steps": 250,
+    "training.eval_steps": 500,
 }
 # The preset's 50,000 steps would be ten thousand passes over these treebanks.
 _PAPER_PARSER: Settings = {"training.steps": 2000, "training.stop_after": 5}
@@ -62,11 +59,16 @@ ANCHOR_SETTINGS: dict[str, Settings] = {
     "cpu-tagger-ud13-hu": {"training.steps": 2000},
     "cpu-tagger-ud13-zh": {"training.steps": 2000, "training.batch_words": 500},
     "cpu-tree": _CPU_PARSER,
+    "cpu-tree-baseline": {
+        "inputs.token_dropout": 0.33,
+        "encoder.input_dropout": 0.3,
+        "training.steps": 5000,
+    },
     # As in UDPipe 2, half of the inputs are dropped, and BERT's vectors are not standardized.
     "cpu-tree-plus_bert": {
+        "inputs.token_dropout": 0.2,
         "encoder.input_dropout": 0.5,
         "training.steps": 3000,
-        "training.eval_steps": 500,
     },
     "cpu-tree-ud26-vi": {"inputs.word_size": 256, "encoder.dropout": 0.5},
     "paper-transition": {"transition.spelling": True, "transition.affixes": True},
