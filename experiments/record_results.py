@@ -51,6 +51,8 @@ _CHANGED_AFTER_TESTS = (
     "files. Their dropout and length were then set on dev files.",
     "The parsers beside Stanford's were also tried with jackknifed training tags. That tested 0.5 "
     "to 1.3 lower, and they kept their gold training tags.",
+    "Five biaffine anchors had missed their targets, by 0.2 to 3.1. All eight then got twice the "
+    "steps, more dropout and unstandardized BERT vectors, chosen on dev files.",
 )
 _CLOSING: list[Block] = [
     Heading(2, "What was chosen after seeing results"),
