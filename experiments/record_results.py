@@ -52,7 +52,7 @@ _CHANGED_AFTER_TESTS = (
     "The parsers beside Stanford's were also tried with jackknifed training tags. That tested 0.5 "
     "to 1.3 lower, and they kept their gold training tags.",
     "Five biaffine anchors had missed their targets, by 0.2 to 3.1. All eight then got twice the "
-    "steps, more dropout and unstandardized BERT vectors, chosen on dev files.",
+    "steps and more dropout, and BERT's vectors were no longer standardized. Dev files chose this.",
 )
 _CLOSING: list[Block] = [
     Heading(2, "What was chosen after seeing results"),
