@@ -52,7 +52,8 @@ _CHANGED_AFTER_TESTS = (
     "The parsers beside Stanford's were also tried with jackknifed training tags. That tested 0.5 "
     "to 1.3 lower, and they kept their gold training tags.",
     "Five biaffine anchors had missed their targets, by 0.2 to 3.1. All eight then got twice the "
-    "steps and more dropout, and BERT's vectors were no longer standardized. Dev files chose this.",
+    "steps and more dropout, and BERT's vectors were no longer standardized. The Latvian and "
+    "Vietnamese dev files chose this.",
 )
 _CLOSING: list[Block] = [
     Heading(2, "What was chosen after seeing results"),

@@ -55,6 +55,8 @@ def test_the_overview_says_what_the_perceptron_adds_to_each_parser(study):
     lead, gain = map(float, re.findall(r"(?:is|gains) \+(\S+)", text))
     assert (lead, gain) == pytest.approx((10, 2), abs=0.3)
     assert text.endswith("when pipelined, and nothing when integrated.")
+    one_seed = last_paragraph(Study(CPU, study.root, chosen_seeds=[1]))
+    assert one_seed.count("(fewer than three seeds)") == 3
 
 
 def test_a_finding_turns_when_the_results_do(study):

@@ -35,6 +35,7 @@ from elit_bert.reproduce.statistics import (
     MIN_SEEDS,
     NOT_TESTED,
     UNDECIDED,
+    Caveat,
     Outcome,
     Term,
     difference,
@@ -343,5 +344,9 @@ def _mean_gap(study: Study, gaps: Sequence[Sequence[Term]]) -> str | None:
     gap = measure_difference(study, [term for each in gaps for term in scaled(each, 1 / len(gaps))])
     if gap is None:
         return None
-    # Both sides then gave the same output, as when dev never kept the perceptron.
-    return "nothing" if gap.low == gap.high == 0 else as_plain(gap_cell(gap))
+    text = as_plain(gap_cell(gap._replace(caveats=set(), covers_seeds=True)))
+    if gap.low == gap.high == 0:  # Both sides gave the same output: dev never kept the perceptron.
+        text = "nothing"
+    # A sentence has no notes below it, so its caveats are words, and not marks.
+    caveats = "; ".join(caveat.value for caveat in Caveat if caveat in gap.caveats)
+    return f"{text} ({caveats})" if caveats else text
