@@ -119,6 +119,11 @@ def scaled(terms: Iterable[Term], factor: float) -> list[Term]:
     return [Term(factor * weight, cell) for weight, cell in terms]
 
 
+def averaged(gaps: Sequence[Iterable[Term]]) -> list[Term]:
+    """Return the terms of the mean of several gaps."""
+    return [term for terms in gaps for term in scaled(terms, 1 / len(gaps))]
+
+
 def measure_difference(store: ResultStore, terms: Sequence[Term]) -> ScoreDifference | None:
     """Compute a gap and its interval; None if a score is missing or the runs had different data."""
     scores = [cell.scores(store) for _, cell in terms]
@@ -280,7 +285,7 @@ def judge(store: ResultStore, claim: Claim) -> Outcome:
     # An unfair comparison gets no headline figure, which a reader would take for an answer.
     measured = [] if claim.flaw else [each for each in evidence if each.gap]
     checks = [each.check for each in counted or measured or evidence]
-    terms = [term for check in checks for term in scaled(check.terms, 1 / len(checks))]
+    terms = averaged([check.terms for check in checks])
     gap = measure_difference(store, terms) if measured else None
     figures = [check.published for check in checks if check.published is not None]
     runs = [

@@ -38,11 +38,11 @@ from elit_bert.reproduce.statistics import (
     Caveat,
     Outcome,
     Term,
+    averaged,
     difference,
     is_small,
     judge,
     measure_difference,
-    scaled,
 )
 from elit_bert.reproduce.study import Study
 
@@ -341,7 +341,7 @@ def _on_whole_corpora(study: Study) -> str:
 
 def _mean_gap(study: Study, gaps: Sequence[Sequence[Term]]) -> str | None:
     """Write the mean of these gaps with its interval, or return None if a run is missing."""
-    gap = measure_difference(study, [term for each in gaps for term in scaled(each, 1 / len(gaps))])
+    gap = measure_difference(study, averaged(gaps))
     if gap is None:
         return None
     text = as_plain(gap_cell(gap._replace(caveats=set(), covers_seeds=True)))
