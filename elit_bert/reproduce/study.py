@@ -290,14 +290,15 @@ class ProfileRunner(Runner):
 
     def _score(self, job: Job, model: "Model", given: Splits, test: str) -> Scored:
         from elit_bert.transition.model import TransitionModel  # Numba is slow to import.
+        from elit_bert.transition.neural import NeuralScorer
 
-        is_neural = model.description.config.transition.model == "neural"
-        if not (isinstance(model, TransitionModel) and is_neural):
+        if not (isinstance(model, TransitionModel) and isinstance(model.scorer, NeuralScorer)):
             return self._measure(job, model, given, test)
         # The control for the perceptron goes first, so that the whole model's output is kept.
         with model.on_softmax():
             control = self._measure(job, model, given, test)
-        return self._measure(job, model, given, test).with_metrics(control, ON_SOFTMAX)
+        whole = self._measure(job, model, given, test) if model.scorer.has_perceptron else control
+        return whole.with_metrics(control, ON_SOFTMAX)
 
     def _measure(self, job: Job, model: "Model", given: Splits, test: str) -> Scored:
         gold, predicted = self.splits(job), self._predict(job, model, given, test)

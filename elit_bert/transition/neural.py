@@ -123,6 +123,10 @@ class NeuralScorer:
         """Score with the network's log probabilities alone, until a perceptron is added."""
         self._perceptron, self._temperature = None, temperature
 
+    @property
+    def has_perceptron(self) -> bool:
+        return self._perceptron is not None
+
     def without_perceptron(self) -> "NeuralScorer":
         """Return a scorer with this network and temperature, which uses only the softmax."""
         scorer = copy(self)
