@@ -151,7 +151,11 @@ def table2(study: Study) -> list[PaperTable]:
         linear=("Linear (k = 4)", LINEAR_INTEGRATED),
         neural=("Neural (k = 4)", FULL),
     )
-    notes = ["The CRF takes no seed, so its score does not vary."]
+    notes = [
+        "The CRF takes no seed, so its score does not vary.",
+        "The linear templates see the CRF's confidence only coarsely. On a small corpus they may "
+        "therefore break more tags than they correct.",
+    ]
     return [PaperTable("alberti2", "Table 2", published("alberti2"), rows, columns, notes=notes)]
 
 

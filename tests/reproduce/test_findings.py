@@ -69,6 +69,21 @@ def test_a_finding_turns_when_the_results_do(study):
     assert "adds" not in gain and "that BERT helps syntactic parsing (H1" in contradicted
 
 
+def test_the_overview_gives_the_lead_in_english_graphs_without_labels_too(study):
+    assert "Without labels" not in to_markdown(overview_blocks(study), study.root)
+    for job in (job for table in he_choi.table5(study) for job in table.jobs()):
+        has_words = job.recipe.variant.words
+        made_up = result(job, counts(0.7 + 0.1 * has_words, job.seed))
+        unlabelled = result(job, counts(0.85 + 0.02 * has_words, job.seed))
+        for name, test in made_up.tests.items():
+            test.scores["uf"] = unlabelled.tests[name].scores["uf"]
+            test.counts["uf"] = unlabelled.tests[name].counts["uf"]
+        study.store(job, made_up)
+    text = to_markdown(overview_blocks(study), study.root)
+    lead = re.search(r"Without labels, it leads by \+(\S+)", text)[1]
+    assert float(lead) == pytest.approx(2, abs=0.3)
+
+
 def test_a_missed_anchor_is_named(study):
     met, missed = anchors.CPU_SIZE[:2]
     for anchor, shift in ((met, 3), (missed, -5)):

@@ -6,7 +6,7 @@ Every figure and verdict is computed from the stored results, so they change whe
 from collections.abc import Mapping, Sequence
 
 from elit_bert.reproduce import alberti, anchors, figures, he_choi
-from elit_bert.reproduce.datasets import BASELINE, PLUS_BERT, VARIANTS
+from elit_bert.reproduce.datasets import BASELINE, BERT_ONLY, PLUS_BERT, VARIANTS
 from elit_bert.reproduce.profiles import PAPER
 from elit_bert.reproduce.report.document import (
     Block,
@@ -284,10 +284,28 @@ def _he_and_choi(study: Study) -> list[Block]:
     if study.profile.flair != PAPER.flair:
         text += " So does Table 3a's Baseline, whose Flair is far weaker than the paper's."
     blocks: list[Block] = [TextBlock(" ".join([*explain_marks(grid), text])), grid]
+    if lead := _unlabelled_lead(study):
+        text = (
+            "Enhanced UD's labels often name a word, which favours + BERT in H4. Without labels, "
+            f"it leads by {lead}."
+        )
+        blocks.append(TextBlock(text))
     if attention := figures.compare_attention(study, figures.attention_jobs(study, ("en", "zh"))):
         opening = "Figure 3 shows how much attention a tagger gives to the word that it tags."
         blocks.append(TextBlock(" ".join([opening, *attention])))
     return blocks
+
+
+def _unlabelled_lead(study: Study) -> str | None:
+    """Write the UF of + BERT minus that of \\ BERT in Table 5, if it was run on the stand-in."""
+    if study.profile.corpora.ablation.is_papers_own:
+        return None
+    gaps = [
+        table.gain(PLUS_BERT.key, BERT_ONLY.key, column._replace(metric="uf"))
+        for table in he_choi.table5(study)
+        for column in table.columns
+    ]
+    return _mean_gap(study, gaps)
 
 
 def _alberti(study: Study) -> list[Block]:
