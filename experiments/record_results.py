@@ -86,9 +86,9 @@ def _on_earlier_perceptron(study: Study) -> str:
         return ""
     return (
         f"Of the {len(neural)} runs of the neural transition parser, {earlier} were made when its "
-        "perceptron had a worse start and was kept even if dev fell. They can be compared with "
-        "each other, but they may understate the neural parser against the linear one, and a new "
-        "run will not give the same scores."
+        "perceptron had another start and was kept even if dev fell. They can be compared with "
+        "each other, but a new run may score higher or lower: the integrated parser of Table 4 "
+        "scored 1.2 LAS more with that start."
     )
 
 
