@@ -209,7 +209,7 @@ def paper_table_blocks(store: ResultStore, tables: Sequence[PaperTable], title: 
         grid = _TableLayout(store, table).grid(caption)
         unsaid = [note for note in grid.notes if as_plain(note) not in said]
         said.update(map(as_plain, unsaid))
-        notes = [note for note in (grid.data, " ".join(explain_marks(grid)), *unsaid) if note]
+        notes = [note for note in (grid.data, *explain_marks(grid), *unsaid) if note]
         if len(tables) > 1:
             blocks.append(Heading(3, table.title))
         blocks += [grid, Notes(notes)]
