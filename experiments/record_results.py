@@ -87,8 +87,8 @@ def _on_earlier_perceptron(study: Study) -> str:
     return (
         f"Of the {len(neural)} runs of the neural transition parser, {earlier} were made when its "
         "perceptron had another start and was kept even if dev fell. They can be compared with "
-        "each other, but a new run may score higher or lower: the integrated parser of Table 4 "
-        "scored 1.2 LAS more with that start."
+        "each other, but a new run may score higher or lower: on all of EWT, one integrated "
+        "parser scored 1.2 LAS more with that start."
     )
 
 
